@@ -1,0 +1,26 @@
+// For *_impl.cpp only. Those files keep their code in an unnamed namespace and use no standard
+// containers, so that no function compiled for one level can be called at another.
+#pragma once
+
+#include <xsimd/xsimd.hpp>
+
+#include "base/types.hpp"
+#include "simd/dispatch.hpp"
+
+namespace fastsvm::simd {
+
+template <class T>
+using Vector = xsimd::batch<T>;
+
+template <class T>
+constexpr Index kLanes = Vector<T>::size;
+
+}  // namespace fastsvm::simd
+
+// Defines this level's table of `Ops` as the value of the expression. Use in fastsvm::simd.
+#define FASTSVM_PROVIDE(Ops, ...)                  \
+  template <>                                      \
+  const Ops& ops_at<Ops, Level::FASTSVM_LEVEL>() { \
+    static constexpr Ops table = __VA_ARGS__;      \
+    return table;                                  \
+  }
