@@ -2,7 +2,16 @@
 // containers, so that no function compiled for one level can be called at another.
 #pragma once
 
+// GCC 12 warns about the deliberately undefined registers in its own AVX-512 header.
+#if defined(__GNUC__) && !defined(__clang__)
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wuninitialized"
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
 #include <xsimd/xsimd.hpp>
+#pragma GCC diagnostic pop
+#else
+#include <xsimd/xsimd.hpp>
+#endif
 
 #include "base/types.hpp"
 #include "simd/dispatch.hpp"
@@ -24,3 +33,10 @@ constexpr Index kLanes = Vector<T>::size;
     static constexpr Ops table = __VA_ARGS__;      \
     return table;                                  \
   }
+
+// Inlines everything that a function calls, so that its lambdas cost nothing.
+#ifdef __GNUC__
+#define FASTSVM_FLATTEN [[gnu::flatten]]
+#else
+#define FASTSVM_FLATTEN
+#endif

@@ -1,0 +1,211 @@
+#include "kernel/cache.hpp"
+
+#include <optional>
+
+namespace fastsvm {
+
+Segments::Segments(Index samples, Indices classes) : members(1), of(samples), place(samples) {
+  for (Index i = 0; i < samples; ++i) {
+    of[i] = classes.empty() ? 0 : static_cast<std::int32_t>(classes[i]);
+    if (of[i] >= std::ssize(members)) members.resize(of[i] + 1);
+    place[i] = std::ssize(members[of[i]]);
+    members[of[i]].push_back(i);
+  }
+}
+
+std::vector<Run> runs_of(Indices samples, const Segments& segments) {
+  std::vector<Run> runs;
+  for (Index k = 0; k < std::ssize(samples); ++k) {
+    const Index segment = segments.of[samples[k]];
+    if (runs.empty() || runs.back().segment != segment) {
+      runs.push_back({k, k + 1, segment, true});
+    } else {
+      runs.back().last = k + 1;
+      runs.back().consecutive &= segments.place[samples[k]] == segments.place[samples[k - 1]] + 1;
+    }
+  }
+  return runs;
+}
+
+template <class T>
+struct RowCache<T>::Slot {
+  T* row = nullptr;
+  Index last_use = 0;   // on the shelf's clock
+  float requested = 0;  // values asked for while the row was missing
+  std::int16_t pins = 0;
+  bool ready = false;
+};
+
+// The rows of one segment.
+template <class T>
+struct RowCache<T>::Shelf {
+  std::vector<Slot> slots;  // one for each sample; empty until the segment is used
+  std::vector<Buffer<T>> slabs;
+  std::vector<T*> spare;
+  std::vector<Slot*> resident;
+  std::optional<Targets<T>> targets;
+  Index bytes = 0, users = 0, last_use = 0;
+  Index clock = 0;  // rows requested so far
+  Index hand = 0;   // where in `resident` the search for stale rows goes on
+};
+
+template <class T>
+RowCache<T>::RowCache(const Kernel<T>& kernel, const Matrix& x, const Segments& segments,
+                      std::atomic<Index>& budget, std::atomic<Index>& computed, float* roughness)
+    : kernel_(kernel),
+      x_(x),
+      segments_(segments),
+      budget_(budget),
+      computed_(computed),
+      roughness_(roughness),
+      shelves_(segments.members.size()) {}
+
+template <class T>
+RowCache<T>::~RowCache() = default;
+
+template <class T>
+RowCache<T>::Lease::~Lease() {
+  std::lock_guard lock(cache_.mutex_);
+  for (Slot* slot : pinned_) --slot->pins;
+}
+
+template <class T>
+RowCache<T>::Use::Use(RowCache& cache, std::vector<Run> used)
+    : runs(std::move(used)), cache_(cache) {
+  std::lock_guard lock(cache_.mutex_);
+  for (const Run& run : runs) ++cache_.shelves_[run.segment].users;
+}
+
+template <class T>
+RowCache<T>::Use::~Use() {
+  std::lock_guard lock(cache_.mutex_);
+  for (const Run& run : runs) --cache_.shelves_[run.segment].users;
+}
+
+template <class T>
+void RowCache<T>::borrow(Indices sources, const Use& use, bool eager, Lease& lease, Team& team) {
+  lease.pinned_.reserve(lease.rows_.size());
+  for (Index r = 0; r < std::ssize(use.runs); ++r) {
+    borrow_run(sources, use.runs[r], r, eager, lease, team);
+  }
+}
+
+template <class T>
+void RowCache<T>::borrow_run(Indices sources, const Run& run, Index r, bool eager, Lease& lease,
+                             Team& team) {
+  Shelf& shelf = shelves_[run.segment];
+  const std::vector<Index>& members = segments_.members[run.segment];
+  std::vector<Index> wanted, filled;  // as places in `sources`, and as samples
+  std::vector<T*> rows;
+  const auto lend = [&](Index s, Slot& slot) {
+    ++slot.pins;
+    lease.pinned_.push_back(&slot);
+    lease.rows_[s * lease.runs_ + r] = slot.row;
+  };
+
+  std::unique_lock lock(mutex_);
+  shelf.last_use = ++clock_;
+  if (const Index table = x_.rows * Index{sizeof(Slot)}; shelf.slots.empty() && spend(table)) {
+    shelf.bytes = table;
+    shelf.slots.resize(x_.rows);
+  }
+  if (!shelf.slots.empty()) {
+    shelf.clock += std::ssize(sources);
+    for (Index s = 0; s < std::ssize(sources); ++s) {
+      Slot& slot = shelf.slots[sources[s]];
+      slot.last_use = shelf.clock;
+      if (slot.ready) lend(s, slot);
+      if (slot.row) continue;  // if not ready, another thread is computing it
+      slot.requested += static_cast<float>(run.last - run.first);
+      if (eager || 2 * slot.requested >= static_cast<float>(members.size())) wanted.push_back(s);
+    }
+    free_rows(shelf, std::ssize(wanted));
+    for (Index s : wanted) {
+      Slot& slot = shelf.slots[sources[s]];
+      if (!slot.row) {  // a sample can be listed twice
+        if (shelf.spare.empty()) break;
+        shelf.resident.push_back(&slot);
+        slot.row = shelf.spare.back();
+        shelf.spare.pop_back();
+        filled.push_back(sources[s]);
+        rows.push_back(slot.row);
+      }
+      lend(s, slot);
+    }
+  }
+  for (Index s = 0; s < std::ssize(sources); ++s) lease.complete_[s] &= lease.row(s, r) != nullptr;
+  if (filled.empty()) return;
+  if (!shelf.targets)
+    shelf.targets.emplace(kernel_, Rows{&x_, members}, team.size(), true, roughness_);
+  lock.unlock();
+
+  // If this is interrupted the rows never become ready, and are recycled like any stale row.
+  shelf.targets->write(Sources<T>(kernel_, {&x_, filled}, team), rows.data(), team);
+  computed_ += std::ssize(filled) * std::ssize(members);
+  lock.lock();
+  for (Index sample : filled) shelf.slots[sample].ready = true;
+}
+
+// Takes bytes from the budget, emptying the shelves that nobody is using, oldest first.
+template <class T>
+bool RowCache<T>::spend(Index bytes) {
+  while ((budget_ -= bytes) < 0) {
+    budget_ += bytes;
+    Shelf* oldest = nullptr;
+    for (Shelf& shelf : shelves_) {
+      const bool idle = shelf.users == 0 && shelf.bytes > 0;
+      if (idle && (!oldest || shelf.last_use < oldest->last_use)) oldest = &shelf;
+    }
+    if (!oldest) return false;
+    clear(*oldest);
+  }
+  return true;
+}
+
+template <class T>
+void RowCache<T>::clear(Shelf& shelf) {
+  budget_ += std::exchange(shelf.bytes, 0);
+  shelf.slots = std::vector<Slot>();
+  shelf.slabs.clear();
+  shelf.spare.clear();
+  shelf.resident.clear();
+}
+
+// Tries to have `wanted` spare rows: from new memory, and failing that from stale rows.
+template <class T>
+void RowCache<T>::free_rows(Shelf& shelf, Index wanted) {
+  const Index length = std::ssize(segments_.members[&shelf - shelves_.data()]);
+  const Index stride = round_up(length, kRowPadding) + 64 / Index{sizeof(T)};
+  const Index row_bytes = stride * Index{sizeof(T)};
+  constexpr Index kSlabBytes = 8 << 20;  // whole huge pages, touched only as rows are written
+  const Index missing = wanted - std::ssize(shelf.spare);
+  if (missing <= 0) return;
+  const Index most = x_.rows - std::ssize(shelf.resident) - std::ssize(shelf.spare);
+  const Index roomy = std::min(kSlabBytes, budget_ / 16) / row_bytes;
+  for (Index count = std::min(most, std::max(missing, roomy)); count > 0; count /= 2) {
+    if (!spend(count * row_bytes)) continue;
+    shelf.bytes += count * row_bytes;
+    T* slab = shelf.slabs.emplace_back(count * stride + kRowPadding).data();
+    shelf.spare.insert(shelf.spare.begin(), count, nullptr);
+    for (Index k = 0; k < count; ++k) shelf.spare[count - 1 - k] = slab + k * stride;
+    break;
+  }
+
+  // The solver cycles through the support vectors. If they do not all fit, evicting the least
+  // recently used would leave no hits at all, so only rows unused for a long while give way.
+  const Index stale = shelf.clock - std::max<Index>(2 * std::ssize(shelf.resident), 4 * wanted);
+  for (Index tries = 8 * wanted; tries > 0 && std::ssize(shelf.spare) < wanted; --tries) {
+    if (shelf.resident.empty()) break;
+    Slot*& slot = shelf.resident[++shelf.hand % std::ssize(shelf.resident)];
+    if (slot->pins > 0 || slot->last_use > stale) continue;
+    shelf.spare.push_back(slot->row);
+    *slot = Slot();
+    slot = shelf.resident.back();
+    shelf.resident.pop_back();
+  }
+}
+
+template class RowCache<float>;
+template class RowCache<double>;
+
+}  // namespace fastsvm

@@ -1,0 +1,69 @@
+// How the rows of a data set are presented to the SIMD code.
+//
+// Every built-in kernel is link(bias(x) + bias(z) + Σ term(x_j, z_j)) of scaled features. Features
+// that are often non-zero are "common" and packed densely. In wide sparse data the others are
+// "rare", and are matched through an inverted index. The choices come from a small sample of rows;
+// they affect speed and rounding, and any row can be encoded under any of them.
+#pragma once
+
+#include <vector>
+
+#include "kernel/kernel.hpp"
+
+namespace fastsvm {
+
+class Encoding {
+ public:
+  Encoding(const KernelSpec& spec, Rows sample_from);
+
+  // Writes the row's common features to `common`, appends its rare ones, and returns its bias.
+  // `squares` receives the sum of squares of what was written.
+  template <class T>
+  double encode(const Matrix& matrix, Index row, T* common, std::vector<simd::Entry<T>>& rare,
+                double& squares) const;
+
+  // Σ term(x_j, z_j) from the original rows, free of the cancellation between biases.
+  double exact_sum(const Matrix& a, Index i, const Matrix& b, Index j) const;
+
+  // The term that the SIMD code sums over the common features. The squared distance is cheaper as
+  // biases and a product, which is used unless the biases are so large that they cancel badly.
+  template <class T>
+  simd::Term common_term() const {
+    return term == simd::Term::square && !by_difference<T>() ? simd::Term::product : term;
+  }
+  // Whether the SIMD code visits only a source's non-zeros.
+  template <class T>
+  bool walks() const {
+    return sparse_ && !by_difference<T>();
+  }
+  bool has_rare() const { return !slot_.empty(); }
+
+  // Between two rows with biases beyond this, an exponential kernel needs exact_sum.
+  template <class T>
+  static constexpr double kLargeBias = sizeof(T) == 4 ? 256 : 16384;
+
+  simd::Term term;
+  simd::Link link;
+  int degree = 1;
+  Index columns;
+  Index common_count;
+  double common_entries = 0, rare_entries = 0;  // non-zeros in a row, on average
+  double rare_matches = 0;                      // rare features that two rows share, on average
+  double typical_bias = 0;                      // the size that one row in eight exceeds
+
+ private:
+  template <class T>
+  bool by_difference() const {
+    return term == simd::Term::square && typical_bias > kLargeBias<T> / 8;
+  }
+  void split_features(Rows rows);
+  void centre_on_medians(Rows rows);
+  void measure(Rows rows);
+
+  double scale_ = 1, constant_bias_ = 0;
+  bool sparse_ = true;
+  std::vector<std::int32_t> slot_;  // each column's place among the common ones, or -1
+  std::vector<double> centre_;      // of each common feature
+};
+
+}  // namespace fastsvm

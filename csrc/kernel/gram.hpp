@@ -1,0 +1,72 @@
+// The kernel matrix of one data set, as the solver sees it: blocks, and blocks times coefficients.
+#pragma once
+
+#include "kernel/cache.hpp"
+#include "kernel/kernels.hpp"
+
+namespace fastsvm {
+
+enum class Precision { single, full };
+
+// Some rows of the kernel matrix, ready to be multiplied.
+class Product {
+ public:
+  virtual ~Product() = default;
+
+  // out[t] += Σ_s K[row t, sources[s]] × coef[s]
+  virtual void add(Indices sources, const double* coef, double* out, Team& team) = 0;
+};
+
+class Gram {
+ public:
+  Gram(KernelSpec spec, Matrix x, Index cache_bytes, Indices classes);
+
+  // The cheapest precision that can be expected to make progress.
+  Precision first_precision() const { return single_ ? Precision::single : Precision::full; }
+
+  // Nanoseconds for each value of a product with this many sources, at best.
+  double product_cost(Precision precision) const;
+
+  // Lists of rows are quickest when sorted by this.
+  Index segment(Index row) const { return segments_.of[row]; }
+
+  // `reused` says that add() will be called several times.
+  std::unique_ptr<Product> product(std::vector<Index> rows, Precision, bool reused, Team& team);
+
+  // out[s][t] = K[rows[t], rows[s]]
+  template <class T>
+  void block(Indices rows, RowBlock<T>& out, Team& team);
+
+  // Call before solving problems that together meet nearly every value.
+  void prepare(Team& team);
+
+  // Page::roughness of a row in single precision.
+  double roughness(Index row);
+
+  Index samples() const { return x_.rows; }
+  Index values_computed() const { return computed_; }
+  const KernelSpec& spec() const { return kernels_.spec; }
+
+ private:
+  template <class T>
+  class KernelProduct;
+  class LinearProduct;
+
+  template <class T>
+  RowCache<T>* cache() const;
+  bool wants_whole_matrix(Index cache_bytes, Indices classes) const;
+
+  const Matrix x_;
+  const std::vector<Index> all_rows_;
+  const Kernels kernels_;
+  const bool whole_, single_;
+  const Segments segments_;
+  std::vector<float> roughness_;
+  std::atomic<Index> budget_, computed_{0};
+  std::unique_ptr<RowCache<float>> single_cache_;
+  std::unique_ptr<RowCache<double>> double_cache_;
+};
+
+std::vector<Index> first_indices(Index count);
+
+}  // namespace fastsvm

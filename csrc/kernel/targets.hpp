@@ -1,0 +1,130 @@
+// Rectangles of kernel values of any size, cut into chunks and pages and shared among threads.
+#pragma once
+
+#include <mutex>
+
+#include "base/buffer.hpp"
+#include "base/team.hpp"
+#include "kernel/kernel.hpp"
+
+namespace fastsvm {
+
+// Rows of T, each padded as a Tile needs, and spaced so that they fall in different cache sets.
+template <class T>
+class RowBlock {
+ public:
+  RowBlock() = default;
+  RowBlock(Index count, Index width) { reshape(count, width); }
+
+  void reshape(Index count, Index width) {
+    stride_ = round_up(width, kRowPadding) + (width > kRowPadding ? 64 / Index{sizeof(T)} : 0);
+    values_.make_room(count * stride_);
+    rows_.resize(count);
+    for (Index s = 0; s < count; ++s) rows_[s] = values_.data() + s * stride_;
+  }
+  T* const* rows() const { return rows_.data(); }
+  T* operator[](Index s) const { return rows_[s]; }
+
+ private:
+  Index stride_ = 0;
+  Buffer<T> values_;
+  std::vector<T*> rows_;
+};
+
+template <class T>
+class Sources {
+ public:
+  Sources(const Kernel<T>& kernel, Rows rows, Team& team)
+      : size_(rows.size()), chunks_(ceil_div(size_, kChunk)) {
+    team.for_each(chunks(), size_ * kernel.costs.row,
+                  [&](Index c) { chunks_[c] = kernel.chunk(rows.part(c * kChunk, kChunk)); });
+  }
+
+  Index size() const { return size_; }
+  Index chunks() const { return std::ssize(chunks_); }
+  const Chunk& operator[](Index c) const { return *chunks_[c]; }
+
+ private:
+  Index size_;
+  std::vector<std::unique_ptr<Chunk>> chunks_;
+};
+
+// Pages are packed when first needed. Unless `keep` is set they are dropped after use, while still
+// in the processor's cache, and the targets take no memory.
+template <class T>
+class Targets {
+ public:
+  // `roughness`, if given, receives Page::roughness for each row of the matrix that is packed.
+  Targets(const Kernel<T>& kernel, Rows rows, int threads, bool keep, float* roughness = nullptr,
+          Index widest = 1 << 20)
+      : kernel_(kernel),
+        rows_(rows),
+        roughness_(roughness),
+        page_size_(choose_page_size(threads, widest)),
+        kept_(keep ? ceil_div(size(), page_size_) : 0) {}
+
+  Index size() const { return rows_.size(); }
+
+  // How many targets to compute at a time in a page of `width`.
+  Index step(Index width) const { return kernel_.costs.whole_pages ? width : kRowPadding; }
+
+  // Runs task(page, first, width) for each page, knowing that it meets this many sources.
+  template <class F>
+  void for_pages(Team& team, Index sources, F&& task) {
+    const double packing = packed_ ? 0 : kernel_.costs.row;
+    const double nanoseconds = size() * (sources * kernel_.costs.value + packing);
+    team.for_each(ceil_div(size(), page_size_), nanoseconds, [&](Index p) {
+      const Rows rows = rows_.part(p * page_size_, page_size_);
+      if (kept_.empty()) return task(*pack(rows), p * page_size_, rows.size());
+      {
+        std::lock_guard lock(kept_[p].mutex);
+        if (!kept_[p].page) kept_[p].page = pack(rows);
+      }
+      task(*kept_[p].page, p * page_size_, rows.size());
+    });
+    packed_ = !kept_.empty();
+  }
+
+  // out[s][t] = k(target t, source s). Rows of `out` are padded to kRowPadding.
+  void write(const Sources<T>& sources, T* const* out, Team& team) {
+    if (sources.size() == 0) return;
+    for_pages(team, sources.size(), [&](const Page<T>& page, Index first, Index width) {
+      for (Index c = 0; c < sources.chunks(); ++c) {
+        if (c % 4 == 3 || kernel_.costs.whole_pages) team.check();
+        page.compute(sources[c], 0, {out + c * kChunk, sources[c].rows.size(), first, width});
+      }
+    });
+  }
+
+ private:
+  struct Kept {
+    std::mutex mutex;
+    std::unique_ptr<Page<T>> page;
+  };
+
+  // Small enough that every thread gets several, but whole pages pay for each source they meet.
+  Index choose_page_size(int threads, Index widest) const {
+    const Index tasks = threads == 1 ? 1 : threads * (kernel_.costs.whole_pages ? 1 : 8);
+    const Index most = std::min(kernel_.costs.page, widest) / kRowPadding * kRowPadding;
+    const Index pages = round_up(std::max<Index>(1, ceil_div(size(), most)), tasks);
+    return round_up(std::max<Index>(1, ceil_div(size(), pages)), kRowPadding);
+  }
+
+  std::unique_ptr<Page<T>> pack(Rows rows) const {
+    auto page = kernel_.page(rows);
+    for (Index t = 0; roughness_ && t < rows.size(); ++t) {
+      float& known = roughness_[rows.index[t]];  // other threads can only write the same value
+      if (known == 0) known = static_cast<float>(page->roughness(t));
+    }
+    return page;
+  }
+
+  const Kernel<T>& kernel_;
+  const Rows rows_;
+  float* const roughness_;
+  const Index page_size_;
+  std::vector<Kept> kept_;
+  std::atomic<bool> packed_{false};
+};
+
+}  // namespace fastsvm

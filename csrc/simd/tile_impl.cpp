@@ -1,0 +1,265 @@
+#include <type_traits>
+
+#include "simd/tile.hpp"
+#include "simd/vector.hpp"
+
+namespace fastsvm::simd {
+namespace {
+
+constexpr int kStripVectors = 4;
+template <class T>
+constexpr Index kStrip = kStripVectors * kLanes<T>;
+
+// Sources whose sums stay in registers together: 6 × 4 vectors of 32 registers, or 3 × 4 of 16.
+#if defined(__AVX512F__) || defined(__aarch64__) || defined(_M_ARM64)
+constexpr int kTileRows = 6;
+#else
+constexpr int kTileRows = 3;
+#endif
+
+// Features summed at a time: this much of a strip stays in the first-level cache.
+constexpr Index kFeatureBlock = 128;
+
+// Calls f(0), ..., f(N - 1) with no loop, so that arrays indexed by the argument become registers.
+template <int N, class F>
+XSIMD_INLINE void unrolled(F&& f) {
+  if constexpr (N > 0) {
+    unrolled<N - 1>(f);
+    f(std::integral_constant<int, N - 1>());
+  }
+}
+
+// Calls f.operator()<V>() with the number of vectors that `width` needs, at most a strip's.
+template <class T, class F>
+XSIMD_INLINE void with_vectors(Index width, F&& f) {
+  if (width > 2 * kLanes<T>) return f.template operator()<4>();
+  if (width > kLanes<T>) return f.template operator()<2>();
+  f.template operator()<1>();
+}
+
+template <Term term, int R, int V, class T>
+FASTSVM_FLATTEN void dense_tile(const T* strip, const T* sources, Index stride, Index features,
+                                bool add, T* const* rows, Index column) {
+  Vector<T> sum[R][V];
+  unrolled<R>([&](auto r) { unrolled<V>([&](auto v) { sum[r][v] = T(0); }); });
+  for (Index j = 0; j < features; ++j, strip += kStrip<T>) {
+    Vector<T> x[V];
+    unrolled<V>([&](auto v) { x[v] = Vector<T>::load_aligned(strip + v * kLanes<T>); });
+    unrolled<R>([&](auto r) {
+      const Vector<T> z(sources[r * stride + j]);
+      unrolled<V>([&](auto v) { sum[r][v] = add_term<term, T>(sum[r][v], x[v], z); });
+    });
+  }
+  unrolled<R>([&](auto r) {
+    T* out = rows[r] + column;
+    if (add) unrolled<V>([&](auto v) { sum[r][v] += xsimd::load_unaligned(out + v * kLanes<T>); });
+    unrolled<V>([&](auto v) { sum[r][v].store_unaligned(out + v * kLanes<T>); });
+  });
+}
+
+template <class T>
+void dense(Term which, const T* strip, const T* sources, Index features, bool add, Tile<T> tile) {
+  with_term(which, [&]<Term term>() {
+    with_vectors<T>(tile.width, [&]<int V>() {
+      constexpr int R = term == Term::product ? kTileRows : kTileRows * 2 / 3;
+      Index j = 0;
+      do {
+        const Index block = features - j < kFeatureBlock ? features - j : kFeatureBlock;
+        Index s = 0;
+        const auto tiles_of = [&]<int rows>() {
+          for (; s + rows <= tile.count; s += rows) {
+            dense_tile<term, rows, V>(strip + j * kStrip<T>, sources + s * features + j, features,
+                                      block, add || j > 0, tile.rows + s, tile.column);
+          }
+        };
+        tiles_of.template operator()<R>();
+        tiles_of.template operator()<1>();
+      } while ((j += kFeatureBlock) < features);
+    });
+  });
+}
+
+// Σ combine(value, row(index)) over the entries, in two chains to hide the latency of addition.
+template <int V, class T, class Row, class Combine>
+XSIMD_INLINE void sum_entries(const Entry<T>* entry, const Entry<T>* end, Row row, Combine combine,
+                              Vector<T> (&sum)[V]) {
+  Vector<T> other[V];
+  unrolled<V>([&](auto v) { sum[v] = other[v] = T(0); });
+  const auto add = [&](Vector<T>(&chain)[V], const Entry<T>& e) {
+    const T* x = row(e.index);
+    const Vector<T> z(e.value);
+    unrolled<V>(
+        [&](auto v) { chain[v] = combine(chain[v], xsimd::load_unaligned(x + v * kLanes<T>), z); });
+  };
+  for (; end - entry > 1; entry += 2) {
+    add(sum, entry[0]);
+    add(other, entry[1]);
+  }
+  if (entry < end) add(sum, *entry);
+  unrolled<V>([&](auto v) { sum[v] += other[v]; });
+}
+
+template <class T>
+FASTSVM_FLATTEN void walk(Term which, const T* strip, const Entry<T>* entries, const Index* offsets,
+                          bool add, Tile<T> tile) {
+  with_term(which, [&]<Term term>() {
+    with_vectors<T>(tile.width, [&]<int V>() {
+      for (Index s = 0; s < tile.count; ++s) {
+        Vector<T> sum[V];
+        sum_entries(
+            entries + offsets[s], entries + offsets[s + 1],
+            [strip](Index feature) { return strip + feature * kStrip<T>; },
+            [](auto total, auto x, auto z) { return add_overlap<term, T>(total, x, z); }, sum);
+        T* out = tile.rows[s] + tile.column;
+        if (add) unrolled<V>([&](auto v) { sum[v] += xsimd::load_unaligned(out + v * kLanes<T>); });
+        unrolled<V>([&](auto v) { sum[v].store_unaligned(out + v * kLanes<T>); });
+      }
+    });
+  });
+}
+
+// 2^x for x <= 0, to about an ulp. With x = k + f and |f| <= 1/2, a minimax polynomial gives 2^f,
+// and k is added to its exponent bits. Results too small to matter never become subnormal.
+template <class T>
+XSIMD_INLINE Vector<T> exp2(Vector<T> x) {
+  constexpr bool single = std::is_same_v<T, float>;
+  using Bits = std::conditional_t<single, std::uint32_t, std::uint64_t>;
+  constexpr int mantissa = single ? 23 : 52;
+  constexpr T least = single ? -80 : -900, shifter = T(3) * T(Bits{1} << (mantissa - 1));
+  const Vector<T> clamped = xsimd::max(x, Vector<T>(least));
+  const Vector<T> k = clamped + shifter;  // an integer, in the low bits
+  const Vector<T> f = clamped - (k - shifter);
+  const auto horner = [f](T first, auto... rest) {
+    Vector<T> p(first);
+    ((p = xsimd::fma(p, f, Vector<T>(rest))), ...);
+    return p;
+  };
+  Vector<T> p;
+  if constexpr (single) {
+    p = horner(1.32647198e-3f, 9.67151315e-3f, 5.55073377e-2f, 0.240222421f, 0.693146978f, 1.f);
+  } else {
+    p = horner(7.0381807948494925e-09, 1.0208323323363825e-07, 1.3215653591867136e-06,
+               1.5252659425807206e-05, 0.00015403529994240965, 0.0013333558225803934,
+               0.009618129107983153, 0.05550410866448179, 0.240226506959091, 0.6931471805599492,
+               1.);
+  }
+  const auto result = xsimd::bitwise_cast<T>(xsimd::bitwise_cast<Bits>(p) +
+                                             (xsimd::bitwise_cast<Bits>(k) << mantissa));
+  if constexpr (single) return result;
+  return xsimd::select(x > least, result, Vector<T>(0));
+}
+
+template <class T>
+FASTSVM_FLATTEN void finish(Link link, int degree, const T* target_bias, const T* source_bias,
+                            Tile<T> tile) {
+  const auto apply = [&](auto function) {
+    for (Index t = 0; t < tile.width; t += kStrip<T>) {
+      with_vectors<T>(tile.width - t, [&]<int V>() {
+        Vector<T> bias[V];
+        unrolled<V>(
+            [&](auto v) { bias[v] = xsimd::load_aligned(target_bias + t + v * kLanes<T>); });
+        for (Index s = 0; s < tile.count; ++s) {
+          T* row = tile.rows[s] + tile.column + t;
+          const Vector<T> own(source_bias[s]);
+          Vector<T> x[V];
+          unrolled<V>(
+              [&](auto v) { x[v] = xsimd::load_unaligned(row + v * kLanes<T>) + (bias[v] + own); });
+          unrolled<V>([&](auto v) { function(x[v]).store_unaligned(row + v * kLanes<T>); });
+        }
+      });
+    }
+  };
+  if (link == Link::exp2) return apply([](Vector<T> x) { return exp2<T>(x); });
+  if (link == Link::tanh) {
+    return apply([](Vector<T> x) {
+      const Vector<T> e = exp2<T>(xsimd::abs(x) * T(-2.8853900817779268));  // exp(-2|x|)
+      return xsimd::copysign((T(1) - e) / (T(1) + e), x);
+    });
+  }
+  if (degree == 2) return apply([](Vector<T> x) { return x * x; });
+  if (degree == 3) return apply([](Vector<T> x) { return x * x * x; });
+  apply([degree](Vector<T> x) {
+    Vector<T> result = degree % 2 ? x : Vector<T>(1);
+    for (int rest = degree / 2; rest > 0; rest /= 2) {
+      x *= x;
+      if (rest % 2) result *= x;
+    }
+    return result;
+  });
+}
+
+template <class T>
+FASTSVM_FLATTEN void accumulate(const T* const* rows, const Entry<T>* terms, Index count,
+                                Index width, double* out) {
+  for (Index t = 0; t < width; t += kStrip<T>) {
+    with_vectors<T>(width - t, [&]<int V>() {
+      Vector<T> sum[V];
+      sum_entries(
+          terms, terms + count, [=](Index s) { return rows[s] + t; },
+          [](auto total, auto x, auto z) { return xsimd::fma(x, z, total); }, sum);
+      alignas(64) T sums[V * kLanes<T>];
+      unrolled<V>([&](auto v) { sum[v].store_aligned(sums + v * kLanes<T>); });
+      if (width - t >= V * kLanes<T>) {
+        for (Index k = 0; k < V * kLanes<T>; ++k) out[t + k] += sums[k];
+      } else {
+        for (Index k = 0; k < width - t; ++k) out[t + k] += sums[k];
+      }
+    });
+  }
+}
+
+template <class T, class Input>
+double standardise(const Input* __restrict x, const double* __restrict centre, double scale,
+                   Index n, T* __restrict out) {
+  for (Index j = 0; j < n; ++j) out[j] = static_cast<T>((x[j] - centre[j]) * scale);
+  constexpr Index kChains = 16;
+  double squares[kChains] = {}, total = 0;
+  Index j = 0;
+  for (; j + kChains <= n; j += kChains) {
+    for (Index k = 0; k < kChains; ++k) squares[k] += double{out[j + k]} * out[j + k];
+  }
+  for (; j < n; ++j) total += double{out[j]} * out[j];
+  if (n < kChains) return total;
+  for (Index half = kChains / 2; half > 0; half /= 2) {
+    for (Index k = 0; k < half; ++k) squares[k] += squares[k + half];
+  }
+  return total + squares[0];
+}
+
+template <class T>
+FASTSVM_FLATTEN void pack(const T* rows, Index stride, Index features, T* strip) {
+  constexpr int L = kLanes<T>;
+  for (Index j = 0; j < features; j += L) {
+    // A transpose is log2(L) perfect shuffles.
+    Vector<T> block[L], next[L];
+    unrolled<L>([&](auto r) { block[r] = xsimd::load_aligned(rows + r * stride + j); });
+    for (int step = 1; step < L; step *= 2) {
+      unrolled<L / 2>([&](auto r) {
+        next[2 * r] = xsimd::zip_lo(block[r], block[r + L / 2]);
+        next[2 * r + 1] = xsimd::zip_hi(block[r], block[r + L / 2]);
+      });
+      unrolled<L>([&](auto r) { block[r] = next[r]; });
+    }
+    unrolled<L>([&](auto r) {
+      if (j + r < features) block[r].store_aligned(strip + (j + r) * kStrip<T>);
+    });
+  }
+}
+
+template <class T>
+constexpr TileOps<T> kOps{kLanes<T>,
+                          kStrip<T>,
+                          dense<T>,
+                          walk<T>,
+                          finish<T>,
+                          accumulate<T>,
+                          standardise<T, float>,
+                          standardise<T, double>,
+                          pack<T>};
+
+}  // namespace
+
+FASTSVM_PROVIDE(TileOps<float>, kOps<float>)
+FASTSVM_PROVIDE(TileOps<double>, kOps<double>)
+
+}  // namespace fastsvm::simd
