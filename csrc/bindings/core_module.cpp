@@ -1,0 +1,293 @@
+// fastsvm._core. The interface is documented in src/fastsvm/_core.pyi.
+#include "bindings/kernel_arguments.hpp"
+#include "kernel/expansion.hpp"
+#include "kernel/moments.hpp"
+#include "simd/dispatch.hpp"
+#include "smo/solver.hpp"
+
+namespace fastsvm {
+namespace {
+
+using Kind = KernelSpec::Kind;
+
+// A fastsvm._dual.Duals, checked and cut into problems.
+class Batch {
+ public:
+  Batch(py::handle duals, Index rows) : duals_(duals) {
+    const Array<Index> offsets(duals.attr("offsets")), samples(duals.attr("samples"));
+    const py::object beta = duals.attr("beta");
+    require(py::isinstance<Array<double>>(beta), "beta must be a C-ordered float64 array");
+    auto start = beta.cast<Array<double>>();
+    const Index total = samples.size();
+    require(start.ndim() == 2 && start.shape(0) > 0 && start.shape(1) == total,
+            "beta must have a row for each layer and a column for each sample");
+    const Index variables = start.size();
+    const Indices cuts = as_span(offsets);
+    require(
+        !cuts.empty() && cuts.front() == 0 && cuts.back() == total && std::ranges::is_sorted(cuts),
+        "offsets must rise from 0 to the number of samples");
+    require_rows(as_span(samples), rows);
+    kept_.push_back(samples);
+
+    const auto *linear = field<double>("linear", variables),
+               *lower = field<double>("lower", variables),
+               *upper = field<double>("upper", variables),
+               *diagonal = field<double>("diagonal", variables),
+               *anchor = field<double>("anchor", total),
+               *known = field<double>("anchor_fitted", total);
+    const auto *group = field<std::int8_t>("group", variables),
+               *sign = field<std::int8_t>("sign", variables);
+    require(linear && lower && upper && !anchor == !known, "a part of the problem is missing");
+    double* values = start.mutable_data();
+    for (Index k = 0; k < variables; ++k) {
+      require(lower[k] <= values[k] && values[k] <= upper[k], "the start is outside the bounds");
+      require(!group || group[k] == 0 || group[k] == 1, "groups must be 0 or 1");
+      require(!sign || sign[k] == 1 || sign[k] == -1, "signs must be 1 or -1");
+    }
+    fitted = Array<double>(total);
+    double* sums = fitted.mutable_data();
+    known ? std::copy_n(known, total, sums) : std::fill_n(sums, total, 0.0);
+
+    for (std::size_t k = 0; k + 1 < cuts.size(); ++k) {
+      const auto from = [first = cuts[k]](auto* array) { return array ? array + first : nullptr; };
+      problems.push_back({as_span(samples).subspan(cuts[k], cuts[k + 1] - cuts[k]),
+                          static_cast<int>(start.shape(0)), total, from(linear), from(lower),
+                          from(upper), from(values), from(group), from(sign), from(diagonal),
+                          from(anchor), from(sums)});
+    }
+  }
+
+  std::vector<Problem> problems;
+  Array<double> fitted;
+
+ private:
+  template <class T>
+  const T* field(const char* name, Index size) {
+    const py::object value = duals_.attr(name);
+    if (value.is_none()) return nullptr;
+    const Array<T> array = value;
+    require(array.size() == size, "the arrays of a problem differ in size");
+    kept_.push_back(array);
+    return array.data();
+  }
+
+  py::handle duals_;
+  std::vector<py::object> kept_;
+};
+
+Stopping as_stopping(py::handle stopping, py::handle duals) {
+  return {stopping.attr("tol").cast<double>(),         stopping.attr("max_iter").cast<Index>(),
+          stopping.attr("shrinking").cast<bool>(),     stopping.attr("certify").cast<bool>(),
+          stopping.attr("history").cast<bool>(),       duals.attr("margin_relative").cast<bool>(),
+          duals.attr("objective_floor").cast<double>()};
+}
+
+py::tuple as_fields(const std::vector<Solution>& solutions, Array<double> fitted, Index values,
+                    bool with_history) {
+  const Index count = std::ssize(solutions);
+  const auto column = [&]<class T>(T, auto get) {
+    Array<T> array(count);
+    std::ranges::transform(solutions, array.mutable_data(), get);
+    return array;
+  };
+  Array<double> multipliers({count, Index{2}});
+  py::list history;
+  for (Index k = 0; k < count; ++k) {
+    std::ranges::copy(solutions[k].multipliers, multipliers.mutable_data(k));
+    if (!with_history) continue;
+    const auto& rows = solutions[k].history;
+    history.append(Array<double>({Index{std::ssize(rows)}, Index{3}}, rows.front().data()));
+  }
+  return py::make_tuple(
+      fitted, multipliers,
+      column(std::int8_t(), [](const Solution& s) { return static_cast<std::int8_t>(s.status); }),
+      column(0.0, &Solution::violation), column(0.0, &Solution::objective),
+      column(Index(), &Solution::iterations), values, history);
+}
+
+class PyGram {
+ public:
+  PyGram(py::object kernel, py::object samples, Index cache_bytes, py::object classes)
+      : kernel_(kernel), samples_(samples) {
+    KernelSpec spec = as_kernel(kernel);
+    const Matrix x = as_samples(spec, samples);
+    require(spec.kind != Kind::precomputed || x.rows == x.columns,
+            "a precomputed kernel must be square");
+    const auto labels = classes.is_none() ? std::vector<Index>() : as_rows(classes, x.rows);
+    require(labels.empty() || std::ssize(labels) == x.rows, "each row needs one class");
+    gram_ = std::make_unique<Gram>(std::move(spec), x, cache_bytes, labels);
+  }
+
+  py::tuple solve(py::handle duals, py::handle settings, py::handle control) {
+    const Batch batch(duals, gram_->samples());
+    const Stopping stopping = as_stopping(settings, duals);
+    const Index before = gram_->values_computed();
+    const auto solutions = run_kernel(gram_->spec(), control, [&](Team& team, Monitor& monitor) {
+      return fastsvm::solve(*gram_, batch.problems, stopping, team, monitor);
+    });
+    return as_fields(solutions, batch.fitted, gram_->values_computed() - before, stopping.history);
+  }
+
+  Array<double> multiply(py::handle rows, py::handle columns, Array<double> coef,
+                         py::handle control) {
+    const auto targets = as_rows(rows, gram_->samples()),
+               sources = as_rows(columns, gram_->samples());
+    require(coef.size() == std::ssize(sources), "each column needs one coefficient");
+    Array<double> result(std::ssize(targets));
+    double* out = result.mutable_data();
+    run_kernel(gram_->spec(), control, [&](Team& team, Monitor&) {
+      std::fill_n(out, targets.size(), 0.0);
+      gram_->product(targets, Precision::full, true, team)->add(sources, coef.data(), out, team);
+      require_finite(out, std::ssize(targets));
+    });
+    return result;
+  }
+
+ private:
+  py::object kernel_, samples_;
+  std::unique_ptr<Gram> gram_;
+};
+
+class PyExpansion {
+ public:
+  PyExpansion(py::object kernel, py::object support, py::object coef, Array<double> intercept,
+              py::object rows)
+      : kernel_(kernel), support_(support), spec_(as_kernel(kernel)) {
+    const bool precomputed = spec_.kind == Kind::precomputed;
+    require(!precomputed || !rows.is_none(), "a precomputed kernel needs its support columns");
+    const Matrix vectors = precomputed ? Matrix() : as_samples(spec_, support);
+    const auto chosen =
+        as_rows(rows, precomputed ? std::numeric_limits<Index>::max() : vectors.rows);
+    columns_ = precomputed && !chosen.empty() ? std::ranges::max(chosen) + 1 : vectors.columns;
+    const Matrix weights = as_matrix(coef);
+    require(weights.rows == std::ssize(chosen) && weights.columns == intercept.size() &&
+                weights.columns > 0,
+            "coef needs a row for each support vector and a column for each intercept");
+    expansion_ = std::make_unique<Expansion>(
+        spec_, vectors, chosen, weights,
+        std::vector(intercept.data(), intercept.data() + intercept.size()));
+  }
+
+  Array<double> evaluate(py::handle samples, py::handle control, py::handle rows) const {
+    const Matrix x = queries(samples);
+    const auto chosen = rows.is_none() ? std::vector<Index>() : as_rows(rows, x.rows);
+    Array<double> result({rows.is_none() ? x.rows : std::ssize(chosen), expansion_->outputs()});
+    double* out = result.mutable_data();
+    const bool all = rows.is_none();
+    run_kernel(spec_, control, [&](Team& team, Monitor&) {
+      if (!all) return expansion_->evaluate({&x, chosen}, out, team);
+      for_blocks(x, [&](Rows block, Index first) {
+        expansion_->evaluate(block, out + first * expansion_->outputs(), team);
+      });
+    });
+    return result;
+  }
+
+  Array<Index> vote(py::handle samples, py::handle control) const {
+    const Matrix x = queries(samples);
+    const Index pairs = expansion_->outputs();
+    const Index classes = std::llround((1 + std::sqrt(1 + 8.0 * pairs)) / 2);
+    require(classes * (classes - 1) / 2 == pairs,
+            "the functions are not the pairs of some classes");
+    Array<Index> result(x.rows);
+    Index* out = result.mutable_data();
+    run_kernel(spec_, control, [&](Team& team, Monitor&) {
+      for_blocks(
+          x, [&](Rows block, Index first) { expansion_->vote(block, classes, out + first, team); });
+    });
+    return result;
+  }
+
+ private:
+  Matrix queries(py::handle samples) const {
+    const Matrix x = as_samples(spec_, samples);
+    require(spec_.kind == Kind::precomputed ? x.columns >= columns_ : x.columns == columns_,
+            "the samples and the support vectors differ in their number of features");
+    return x;
+  }
+
+  // A block at a time, so that working memory does not grow with the batch.
+  template <class F>
+  static void for_blocks(const Matrix& x, F&& task) {
+    constexpr Index kBlock = 1 << 17;
+    for (Index first = 0; first < x.rows; first += kBlock) {
+      std::vector<Index> rows = first_indices(std::min(kBlock, x.rows - first));
+      for (Index& row : rows) row += first;
+      task(Rows{&x, rows}, first);
+    }
+  }
+
+  py::object kernel_, support_;
+  KernelSpec spec_;
+  Index columns_;
+  std::unique_ptr<Expansion> expansion_;
+};
+
+Array<double> kernel_block(py::handle kernel, py::handle left, py::handle right,
+                           py::handle control) {
+  const KernelSpec spec = as_kernel(kernel);
+  require(spec.kind != Kind::precomputed, "a precomputed kernel has no function to evaluate");
+  const Matrix a = as_samples(spec, left), b = as_samples(spec, right);
+  require(a.columns == b.columns, "the matrices differ in their number of features");
+  Array<double> result({a.rows, b.rows});
+  double* out = result.mutable_data();
+  run_kernel(spec, control, [&](Team& team, Monitor&) {
+    const std::vector<Index> a_rows = first_indices(a.rows), b_rows = first_indices(b.rows);
+    const Kernels kernels(spec, {&b, b_rows});
+    const Sources<double> sources(kernels.in<double>(), {&b, b_rows}, team);
+    Targets<double> targets(kernels.in<double>(), {&a, a_rows}, team.size(), false);
+    targets.for_pages(team, b.rows, [&](const Page<double>& page, Index first, Index width) {
+      RowBlock<double> tile(kChunk, width);
+      for (Index c = 0; c < sources.chunks(); ++c) {
+        team.check();
+        const Index count = sources[c].rows.size();
+        page.compute(sources[c], 0, {tile.rows(), count, 0, width});
+        for (Index t = 0; t < width; ++t) {
+          for (Index s = 0; s < count; ++s) out[(first + t) * b.rows + c * kChunk + s] = tile[s][t];
+        }
+      }
+      require_finite(out + first * b.rows, width * b.rows);
+    });
+  });
+  return result;
+}
+
+py::tuple entry_moments(py::handle samples, py::handle weights, py::handle control) {
+  const Matrix x = as_matrix(samples);
+  const Array<double> w = weights.is_none() ? Array<double>() : weights.cast<Array<double>>();
+  require(weights.is_none() || w.size() == x.rows, "each row needs one weight");
+  const double* factors = weights.is_none() ? nullptr : w.data();
+  const auto [mean, variance] =
+      run_released(control, [&](Team& team, Monitor&) { return moments(x, factors, team); });
+  return py::make_tuple(mean, variance);
+}
+
+py::list simd_levels() {
+  py::list names;
+  for (int level = 0; level <= static_cast<int>(simd::best_level()); ++level) {
+    names.append(simd::name(static_cast<simd::Level>(level)));
+  }
+  return names;
+}
+
+}  // namespace
+}  // namespace fastsvm
+
+PYBIND11_MODULE(_core, module) {
+  using namespace fastsvm;
+  using namespace py::literals;
+  py::class_<PyGram>(module, "Gram")
+      .def(py::init<py::object, py::object, Index, py::object>(), "kernel"_a, "X"_a,
+           "cache_bytes"_a, "classes"_a = py::none())
+      .def("solve", &PyGram::solve, "duals"_a, "stopping"_a, "control"_a)
+      .def("multiply", &PyGram::multiply, "rows"_a, "columns"_a, "coef"_a, "control"_a);
+  py::class_<PyExpansion>(module, "Expansion")
+      .def(py::init<py::object, py::object, py::object, Array<double>, py::object>(), "kernel"_a,
+           "support"_a, "coef"_a, "intercept"_a, "rows"_a = py::none())
+      .def("evaluate", &PyExpansion::evaluate, "X"_a, "control"_a, "rows"_a = py::none())
+      .def("vote", &PyExpansion::vote, "X"_a, "control"_a);
+  module.def("kernel_block", &kernel_block, "kernel"_a, "A"_a, "B"_a, "control"_a);
+  module.def("moments", &entry_moments, "X"_a, "weights"_a, "control"_a);
+  module.def("simd_level", [] { return simd::name(simd::level()); });
+  module.def("simd_levels", &simd_levels);
+}

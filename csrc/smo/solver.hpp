@@ -1,0 +1,12 @@
+#pragma once
+
+#include "kernel/gram.hpp"
+#include "smo/problem.hpp"
+
+namespace fastsvm {
+
+// Solves problems over one data set, several at a time. No answer depends on the number of threads.
+std::vector<Solution> solve(Gram& gram, const std::vector<Problem>& problems,
+                            const Stopping& stopping, Team& team, Monitor& monitor);
+
+}  // namespace fastsvm

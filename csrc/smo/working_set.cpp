@@ -1,0 +1,130 @@
+#include "smo/working_set.hpp"
+
+#include "simd/dispatch.hpp"
+
+namespace fastsvm {
+namespace {
+
+constexpr Index kPadding = -1, kSlack = -2;
+
+// The members with each group padded to whole vectors by variables that cannot move.
+//
+// A problem without constraints gains an unbounded slack variable that the objective ignores, and
+// one constraint. A step with the slack is then a step in a single variable, and pairs remain too.
+std::vector<Member> lay_out(const std::vector<Member>& members, bool constrained, Index* starts,
+                            int& groups) {
+  std::vector<Member> slots;
+  slots.reserve(members.size() + 3 * simd::kGroupPadding);
+  groups = 0;
+  starts[0] = 0;
+  for (std::size_t k = 0; k < members.size(); ++k) {
+    slots.push_back(members[k]);
+    if (k + 1 < members.size() && members[k + 1].group == members[k].group) continue;
+    const Index sample = members[k].sample;
+    const std::int8_t group = members[k].group;
+    if (!constrained) slots.push_back({kSlack, sample, 0, -kInfinity, kInfinity, 0, 0, 0, group});
+    slots.resize(round_up(std::ssize(slots), simd::kGroupPadding),
+                 {kPadding, sample, 0, 0, 0, members[k].gradient, 0, 1, group});
+    starts[++groups] = std::ssize(slots);
+  }
+  return slots;
+}
+
+// Turns K into Q = diag(sign) K diag(sign) + diag(diagonal). The slack's sign is 0.
+template <class T>
+void apply_signs(const std::vector<Member>& slots, RowBlock<T>& q) {
+  const Index size = std::ssize(slots);
+  std::vector<T> signs(size);
+  std::ranges::transform(slots, signs.begin(), &Member::sign);
+  const bool flips = std::ranges::count(signs, -1) > 0;
+  const Index slack = std::ranges::find(signs, 0) - signs.begin();
+  for (Index s = 0; s < size; ++s) {
+    T* row = q[s];
+    if (flips || s == slack) {
+      for (Index t = 0; t < size; ++t) row[t] *= signs[s] * signs[t];
+    }
+    if (slack < size) row[slack] = 0;
+    row[s] += static_cast<T>(slots[s].diagonal);
+  }
+}
+
+}  // namespace
+
+InnerResult InnerSolver::solve(std::vector<Member>& members, Precision precision, double tolerance,
+                               Index most_steps) {
+  if (precision == Precision::single)
+    return solve_in(members, single_block_, tolerance, most_steps);
+  return solve_in(members, double_block_, tolerance, most_steps);
+}
+
+template <class T>
+InnerResult InnerSolver::solve_in(std::vector<Member>& members, RowBlock<T>& q, double tolerance,
+                                  Index most_steps) {
+  simd::Subproblem<T> p{};
+  const std::vector<Member> slots = lay_out(members, constrained_, p.starts, p.groups);
+  const Index size = std::ssize(slots);
+  std::vector<Index> samples(size);
+  std::ranges::transform(slots, samples.begin(), &Member::sample);
+  gram_.block<T>(samples, q, team_);
+  apply_signs(slots, q);
+
+  constexpr T infinity = std::numeric_limits<T>::infinity();
+  Buffer<T> rounded(4 * size);
+  Buffer<double> exact(3 * size);
+  T* diagonal = &rounded[0];
+  double *lower = &exact[size], *upper = &exact[2 * size];
+  p.q = q.rows(), p.diagonal = diagonal, p.gradient = &rounded[size];
+  p.rise_barrier = &rounded[2 * size], p.fall_barrier = &rounded[3 * size];
+  p.value = &exact[0], p.lower = lower, p.upper = upper;
+
+  // Only differences of gradients within a group matter. Measuring them from near the multiplier
+  // leaves T's digits for the violation.
+  Multipliers origin{};
+  for (int g = 0; g < p.groups && constrained_; ++g) {
+    double lowest = kInfinity;
+    for (Index k = p.starts[g]; k < p.starts[g + 1]; ++k) {
+      if (slots[k].value < slots[k].upper) lowest = std::min(lowest, slots[k].gradient);
+    }
+    origin[slots[p.starts[g]].group] = lowest < kInfinity ? lowest : 0;
+  }
+
+  InnerResult result;
+  double smallest_kernel = kInfinity;
+  for (Index k = 0; k < size; ++k) {
+    const Member& m = slots[k];
+    diagonal[k] = q[k][k];
+    p.gradient[k] = static_cast<T>(m.gradient - origin[m.group]);
+    p.rise_barrier[k] = m.value < m.upper ? 0 : infinity;
+    p.fall_barrier[k] = m.value > m.lower ? 0 : infinity;
+    p.value[k] = m.value, lower[k] = m.lower, upper[k] = m.upper;
+    const double kernel = std::isfinite(diagonal[k]) ? std::abs(diagonal[k]) : kInfinity;
+    result.largest_kernel = std::max(result.largest_kernel, kernel);
+    if (kernel > 0) smallest_kernel = std::min(smallest_kernel, kernel);
+  }
+  if (result.largest_kernel == kInfinity) return result;
+  const double typical = smallest_kernel < kInfinity ? smallest_kernel : 1;
+  p.least_curvature = static_cast<T>(std::max<double>(typical * std::numeric_limits<T>::epsilon(),
+                                                      std::sqrt(std::numeric_limits<T>::min())));
+
+  const auto& ops = simd::ops<simd::SmoOps<T>>();
+  const Index burst = 4 * size;
+  while (result.steps < most_steps) {
+    const Index allowed = std::min(burst, most_steps - result.steps);
+    const simd::SmoResult ran = ops.run(p, tolerance, allowed);
+    result.steps += ran.steps;
+    if (ran.steps < allowed) break;
+    team_.check();
+  }
+
+  auto member = members.begin();
+  for (Index k = 0; k < size; ++k) {
+    const Member& m = slots[k];
+    if (m.id < 0) continue;
+    const double mean_gradient = (m.gradient - origin[m.group] + p.gradient[k]) / 2;
+    result.decrease -= (p.value[k] - m.value) * mean_gradient;
+    (member++)->value = p.value[k];
+  }
+  return result;
+}
+
+}  // namespace fastsvm
