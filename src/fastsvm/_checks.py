@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection, Mapping
-from numbers import Integral, Real
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ._dual import Floats, Integers
+
+_INTEGERS = (int, np.integer)
+_REALS = (float, np.floating, *_INTEGERS)
+_FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 
 
 class Csr(NamedTuple):
@@ -34,17 +37,15 @@ def check_number(
     name: str, value: Any, low: float = 0.0, high: float = math.inf, ends: str = "()"
 ) -> None:
     """Require a real number between `low` and `high`; `ends` is "()", "[)", "(]" or "[]"."""
-    if (type(value) is float or isinstance(value, Real)) and (
-        low < value < high
-        or (value == low and ends[0] == "[")
-        or (value == high and ends[1] == "]")
-    ):
-        return
+    if isinstance(value, _REALS):
+        above = value >= low if ends[0] == "[" else value > low
+        if above and (value <= high if ends[1] == "]" else value < high):
+            return
     raise invalid(name, f"a number in the range {ends[0]}{low:g}, {high:g}{ends[1]}", value)
 
 
 def check_integer(name: str, value: Any, low: int = 0, high: int = 2**63 - 1) -> None:
-    if not ((type(value) is int or isinstance(value, Integral)) and low <= value <= high):
+    if not (isinstance(value, _INTEGERS) and low <= value <= high):
         limit = "" if high == 2**63 - 1 else f" and at most {high}"
         raise invalid(name, f"an integer of at least {low}{limit}", value)
 
@@ -61,7 +62,7 @@ def check_choice(name: str, value: Any, choices: Collection[str]) -> None:
 
 def check_run_options(n_jobs: Any, max_time: Any, verbose: Any) -> None:
     """The arguments of `Progress`."""
-    if n_jobs is not None and not (isinstance(n_jobs, Integral) and n_jobs != 0):
+    if n_jobs is not None and not (isinstance(n_jobs, _INTEGERS) and n_jobs != 0):
         raise invalid("n_jobs", "None or an integer other than 0", n_jobs)
     if max_time is not None:
         check_number("max_time", max_time, ends="(]")
@@ -90,9 +91,6 @@ def as_matrix(X: Any) -> Any:
     if 0 in X.shape:
         raise ValueError(f"X is empty: it has {X.shape[0]} samples and {X.shape[1]} features.")
     return X
-
-
-_FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 
 
 def _as_float64(X: Any) -> Any:
@@ -137,11 +135,13 @@ def check_finite(X: Any, name: str = "X") -> None:
 
 
 def take_rows(X: Any, rows: Integers) -> Any:
-    """Those rows of an array, a CSR matrix or a list of samples, as a new one of the same kind."""
+    """Those rows of an array, CSR matrix, DataFrame or list, as a new one of the same kind."""
     if isinstance(X, np.ndarray):
         return X.take(rows, axis=0) if X.flags.c_contiguous else X[rows]
     if hasattr(X, "tocsr"):
         return X[rows]
+    if hasattr(X, "iloc"):
+        return X.iloc[rows]
     if not is_sparse(X):
         return [X[row] for row in rows.tolist()]
     starts = X.indptr[rows].astype(np.int64)
@@ -188,7 +188,7 @@ def check_class_weight(class_weight: Any) -> None:
     if not isinstance(class_weight, Mapping):
         raise invalid("class_weight", "None, 'balanced' or a dict of class: weight", class_weight)
     for weight in class_weight.values():
-        if not (isinstance(weight, Real) and 0 <= float(weight) < math.inf):
+        if not (isinstance(weight, _REALS) and 0 <= weight < math.inf):
             raise invalid("class_weight", "a dict of finite, non-negative weights", class_weight)
 
 
@@ -205,7 +205,7 @@ def class_weights(
     if isinstance(class_weight, str):
         totals = np.bincount(labels, sample_weight, len(classes))
         share = totals.sum() / np.count_nonzero(totals)
-        return np.divide(share, totals, out=np.zeros(len(classes)), where=totals > 0)
+        return np.asarray(share / np.where(totals > 0, totals, math.inf))
     names = classes.tolist()
     unnamed = [name for name in names if name not in class_weight]
     # A fold may lack a class that the dict names, so spare keys alone are no mistake.

@@ -1,0 +1,193 @@
+"""Each SVM as the core's dual problem, and the core's answer as an SVM.
+
+With w for the weights, W for their sum, and β = yα in classification:
+
+    kind          linear term      bounds               sums kept
+    c_svc         -y               0 ≤ α ≤ Cw           Σβ = 0
+    hard margin   0                0 ≤ α                Σα equal in the two classes, and fixed
+    nu_svc        0                0 ≤ α ≤ w            Σα = νW/2 in each class
+    one_class     0                0 ≤ β ≤ w            Σβ = νW
+    epsilon_svr   ε - y, -ε - y    0 ≤ β⁺, -β⁻ ≤ Cw     Σβ⁺ + Σβ⁻ = 0
+    nu_svr        -y, -y           0 ≤ β⁺, -β⁻ ≤ Cw     Σβ⁺ = -Σβ⁻ = CνW/2
+
+Without an intercept, c_svc and epsilon_svr keep no sum, and the hard margin and nu_svc keep only Σα
+over both classes. The hard margin is the search for the nearest points of the classes' convex hulls,
+which, unlike its usual dual, has a minimum even if they overlap.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ._dual import Duals, Floats, Integers, Solutions
+from ._problems import Problems
+from ._settings import Settings
+
+MIN_MARGIN = 1e-6
+"""A geometric margin counts as zero below this many standard deviations of the data in feature
+space: the scores that decide optimality scale with its square, and would drown in rounding."""
+_GOLDEN_RATIO = (math.sqrt(5) - 1) / 2
+
+# A one-class model's free support vectors lie on its boundary, where rounding would reject half of
+# them. So tol is split: the solver gets one share, and the boundary moves out by the other.
+ONE_CLASS_SOLVER_SHARE = 0.6
+_ONE_CLASS_BOUNDARY_SHARE = 0.39
+
+
+class Answer(NamedTuple):
+    """A batch's solution, as the functions f = Σ coefᵢ k(xᵢ, ·) + intercept."""
+
+    coef: Floats
+    """For each position."""
+    intercept: Floats
+    rho: Floats
+    """What β was divided by to give `coef`: ρ for nu_svc and the hard margin, otherwise 1."""
+    epsilon: Floats
+    """The tube's half-width in regression, which nu_svr finds itself; otherwise 0."""
+
+
+def formulate(settings: Settings, problems: Problems, spread: float = 1.0) -> Duals:
+    """The duals, with a feasible start. `spread` is `Kernel.spread`; see `needs_spread`."""
+    if settings.free_margin:
+        return _free_margin(settings, problems, spread)
+    if settings.kind == "c_svc":
+        return soft_margin(problems, settings.C * problems.weights, settings.fit_intercept)
+    if settings.kind == "one_class":
+        return _one_class(settings, problems, spread)
+    return _regression(settings, problems)
+
+
+def needs_spread(settings: Settings) -> bool:
+    """Whether the margin can be zero, so that `formulate` needs a unit to measure it in."""
+    return settings.free_margin or settings.kind == "one_class"
+
+
+def soft_margin(problems: Problems, caps: Floats, fit_intercept: bool) -> Duals:
+    """C-SVC with 0 ≤ α ≤ caps."""
+    y = problems.targets[None]
+    signed = y * caps
+    group = np.zeros(y.shape, np.int8) if fit_intercept else None
+    lower, upper = np.minimum(signed, 0.0), np.maximum(signed, 0.0)
+    return Duals(problems.offsets, problems.samples, -y, lower, upper, np.zeros(y.shape), group)
+
+
+def _free_margin(settings: Settings, problems: Problems, spread: float) -> Duals:
+    if settings.hard_margin:
+        caps = np.where(problems.weights > 0, math.inf, 0.0)
+        # This size keeps ρ under about 1, where the tolerance is relative to it.
+        mass = np.full(problems.size, 1 / spread if spread else 1.0)
+    else:
+        caps = problems.weights
+        mass = settings.nu * problems.sums(caps)
+    duals = soft_margin(problems, caps, fit_intercept=True)
+    y = problems.targets[None]
+    duals = duals._replace(
+        linear=np.zeros(y.shape), margin_relative=True, objective_floor=_floor(mass, spread)
+    )
+    if settings.fit_intercept:
+        duals = duals._replace(group=(y < 0).astype(np.int8))
+        return _with_sums(duals, np.outer(mass, [0.5, -0.5]))
+    return _with_sums(duals._replace(sign=y.astype(np.int8)), np.outer(mass, [1.0, 0.0]))
+
+
+def _one_class(settings: Settings, problems: Problems, spread: float) -> Duals:
+    duals = soft_margin(problems, problems.weights, fit_intercept=True)
+    mass = settings.nu * problems.sums(problems.weights)
+    duals = duals._replace(
+        linear=np.zeros_like(duals.beta), margin_relative=True, objective_floor=_floor(mass, spread)
+    )
+    return _with_sums(duals, np.outer(mass, [1.0, 0.0]))
+
+
+def _floor(mass: Floats, spread: float) -> float:
+    """The geometric margin is at most ‖w‖/Σα, and the objective is ½‖w‖²."""
+    return float(0.5 * spread * (MIN_MARGIN * mass.min()) ** 2)
+
+
+def _regression(settings: Settings, problems: Problems) -> Duals:
+    caps = settings.C * problems.weights
+    epsilon = settings.epsilon if settings.kind == "epsilon_svr" else 0.0
+    linear = np.array([[epsilon], [-epsilon]], dtype=np.float64) - problems.targets
+    lower, upper, beta = np.zeros((3, *linear.shape))
+    upper[0], lower[1] = caps, -caps
+    group = np.zeros(linear.shape, np.int8)
+    duals = Duals(problems.offsets, problems.samples, linear, lower, upper, beta, group)
+    if settings.kind == "epsilon_svr":
+        return duals if settings.fit_intercept else duals._replace(group=None)
+    group[1] = 1
+    # Both layers fill the same rows, so that the start is f = 0 and costs no kernel values.
+    _with_sums(duals, np.outer(settings.nu * problems.sums(caps), [0.5, -0.5]))
+    beta[1] = -beta[0]
+    return duals
+
+
+def restart(duals: Duals, coef: Floats) -> Duals:
+    """Overwrite the start with a feasible β near `coef`, which has any value for each position."""
+    sums = None if duals.group is None else _sums(duals, _segments(duals))
+    np.clip(coef, duals.lower, duals.upper, out=duals.beta)
+    return duals if sums is None else _with_sums(duals, sums)
+
+
+def _segments(duals: Duals) -> Integers:
+    """2 · problem + group, for each variable."""
+    assert duals.group is not None
+    sizes = duals.offsets[1:] - duals.offsets[:-1]
+    return (np.arange(0, 2 * len(sizes), 2).repeat(sizes) + duals.group).ravel()
+
+
+def _sums(duals: Duals, segments: Integers) -> Floats:
+    signed = duals.beta if duals.sign is None else duals.beta * duals.sign
+    return np.asarray(np.bincount(segments, signed.ravel(), 2 * len(duals.offsets) - 2), np.float64)
+
+
+def _with_sums(duals: Duals, sums: Floats) -> Duals:
+    """Move few variables, each as far as it can go, until the groups have these sums.
+
+    Free variables go first, then other support vectors, then the rest. Within each kind the order
+    is scattered, because data are often sorted and neighbouring rows make a poor start.
+    """
+    segments = _segments(duals)
+    beta, lower, upper = duals.beta.reshape(-1), duals.lower.ravel(), duals.upper.ravel()
+    missing = (sums.ravel() - _sums(duals, segments))[segments]
+    if duals.sign is not None:
+        missing *= duals.sign.ravel()
+    bound = np.where(missing > 0, upper, lower)
+    movable = ((bound != beta) & (missing != 0)).nonzero()[0]
+    start = beta[movable]
+    rank = (start == 0).astype(np.int8) + ((start == lower[movable]) | (start == upper[movable]))
+    scatter = duals.samples[movable % len(duals.samples)] * _GOLDEN_RATIO
+    order = movable[(3 * segments[movable] + rank + (scatter - np.floor(scatter))).argsort()]
+
+    start, bound, missing, segments = beta[order], bound[order], missing[order], segments[order]
+    room, needed = np.abs(bound - start), np.abs(missing)
+    share = np.minimum(room, needed) / needed  # at most 1, so no group's rounding swamps another's
+    before = share.cumsum() - share
+    step = needed * np.maximum(1 - (before - before[segments.searchsorted(segments)]), 0.0)
+    rounding = 1e-12 * np.minimum(room, needed)
+    step[step <= rounding] = 0.0
+    beta[order] = np.where(step >= room - rounding, bound, start + np.copysign(step, missing))
+    return duals
+
+
+def decode(settings: Settings, problems: Problems, duals: Duals, solutions: Solutions) -> Answer:
+    """Where ρ is not positive there is no model, and the coefficients are left undivided."""
+    coef = duals.beta[0] if len(duals.beta) == 1 else duals.beta.sum(axis=0)
+    first, second = solutions.multipliers.T
+    rho, epsilon = np.ones(problems.size), np.zeros(problems.size)
+    intercept = -first if settings.fit_intercept else np.zeros(problems.size)
+    if settings.free_margin:
+        rho = first.copy()
+        if settings.fit_intercept:
+            rho, intercept = (first - second) / 2, -(first + second) / 2
+        divisor = np.where(rho > 0, rho, 1.0)
+        coef, intercept = coef / problems.expand(divisor), intercept / divisor
+    elif settings.kind == "one_class":
+        intercept += _ONE_CLASS_BOUNDARY_SHARE * min(settings.tol, 0.1) * np.minimum(abs(first), 1)
+    elif settings.kind == "nu_svr":
+        intercept, epsilon = -(first + second) / 2, (second - first) / 2
+    elif settings.kind == "epsilon_svr":
+        epsilon += settings.epsilon
+    return Answer(coef, intercept, rho, epsilon)
