@@ -7,7 +7,9 @@ from typing import Any
 
 # Public name -> the module that defines it. Modules load on first use, because scikit-learn takes
 # a second to import and the command line does not need it.
-_EXPORTS: dict[str, str] = {}
+_EXPORTS: dict[str, str] = {
+    "load_svmlight_file": ".io.svmlight",
+}
 
 __all__ = sorted(_EXPORTS)
 
