@@ -8,6 +8,12 @@ from typing import Any
 # Public name -> the module that defines it. Modules load on first use, because scikit-learn takes
 # a second to import and the command line does not need it.
 _EXPORTS: dict[str, str] = {
+    "SVC": ".estimators._classifiers",
+    "NuSVC": ".estimators._classifiers",
+    "SVR": ".estimators._regressors",
+    "NuSVR": ".estimators._regressors",
+    "OneClassSVM": ".estimators._one_class",
+    "CompiledKernel": ".kernels",
     "load_svmlight_file": ".io.svmlight",
 }
 

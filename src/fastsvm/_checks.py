@@ -104,7 +104,8 @@ def _canonical_csr(X: Any) -> Any:
     if csr.dtype not in _FLOATS:
         # astype would sum duplicates in the narrow type, and in the caller's arrays.
         csr = type(csr)((_as_float64(csr.data), csr.indices, csr.indptr), shape=csr.shape)
-    if not csr.has_canonical_format:
+    strided = not all(part.flags.c_contiguous for part in (csr.data, csr.indices, csr.indptr))
+    if strided or csr.indices.dtype != csr.indptr.dtype or not csr.has_canonical_format:
         csr = csr.copy()
         csr.sum_duplicates()
     return csr

@@ -11,8 +11,8 @@ With w for the weights, W for their sum, and β = yα in classification:
     nu_svr        -y, -y           0 ≤ β⁺, -β⁻ ≤ Cw     Σβ⁺ = -Σβ⁻ = CνW/2
 
 Without an intercept, c_svc and epsilon_svr keep no sum, and the hard margin and nu_svc keep only Σα
-over both classes. The hard margin is the search for the nearest points of the classes' convex hulls,
-which, unlike its usual dual, has a minimum even if they overlap.
+over both classes. The hard margin is the search for the nearest points of the classes' convex
+hulls, which, unlike its usual dual, has a minimum even if they overlap.
 """
 
 from __future__ import annotations

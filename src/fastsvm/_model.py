@@ -44,8 +44,8 @@ class Record(NamedTuple):
 class Model:
     """The layout and signs are LIBSVM's.
 
-    Support vectors are stored class by class. For the pair (i, j), i < j, class i's coefficients are
-    in row j - 1 of `dual_coef` and class j's in row i, and a positive value is a vote for class i,
+    Support vectors are stored class by class. For the pair (i, j), i < j, class i's coefficients
+    are in row j - 1 of `dual_coef` and class j's in row i. A positive value is a vote for class i,
     also when there are two classes. Treat a model as frozen: `dataclasses.replace` makes another.
 
     Methods take X as `check` returns it.
@@ -86,7 +86,7 @@ class Model:
         return _core.Expansion(self.kernel, self.vectors, self.pair_coef(), self.intercept, rows)
 
     def pair_coef(self) -> Any:
-        """The coefficients as (support vectors, problems): a `Csr` if there are several problems."""
+        """The coefficients as (support vectors, problems): a `Csr` for several problems."""
         if len(self.intercept) == 1:
             return self.dual_coef.T
         count = len(self.n_support)
@@ -100,7 +100,7 @@ class Model:
         return _checks.Csr(self.dual_coef[slot, vector], pair_of[owner, slot], indptr, shape)
 
     def coef_at(self, problems: Problems) -> Floats:
-        """The coefficient at each position of problems with this model's classes and row numbers."""
+        """Each position's coefficient, in problems with this model's classes and row numbers."""
         size = max(problems.samples.max(), self.support.max(initial=0)) + 1
         column = np.full(size, -1)
         column[self.support] = np.arange(len(self.support))
@@ -115,7 +115,8 @@ class Model:
         if record is None or not np.count_nonzero(record.status):
             return None
         worst = np.where(record.status != Status.OPTIMAL, record.violation, -1.0).argmax()
-        return stop_message(record.status[worst], record.violation[worst], self.settings.tol)
+        limits = self.settings.tol, self.settings.max_iter
+        return stop_message(record.status[worst], record.violation[worst], *limits)
 
     def check(self, X: Any) -> Any:
         """X, checked and converted for prediction."""
@@ -148,7 +149,8 @@ class Model:
             return self.decision_values(X, control).ravel()
         if self.prob_a is None:
             return self.classes.take(self.vote(X, control))
-        return self.classes.take(self.probabilities(X, control).argmax(axis=1))
+        winners: Integers = self.probabilities(X, control).argmax(axis=1)
+        return self.classes.take(winners)
 
     def class_scores(self, X: Any, control: Control) -> Floats:
         """(rows of X, classes): see `votes_with_confidence`."""
@@ -187,4 +189,4 @@ def votes_with_confidence(values: Floats, n_classes: int) -> Floats:
         votes[:, first + 1 :] += ~wins
         confidence[:, first] += against_later.sum(axis=1)
         confidence[:, first + 1 :] -= against_later
-    return votes + confidence / (3 * (np.abs(confidence) + 1))
+    return np.asarray(votes + confidence / (3 * (np.abs(confidence) + 1)))

@@ -1,4 +1,4 @@
-"""Probabilities: a sigmoid for each pair of classes, fitted to held-out scores, and their coupling."""
+"""Probabilities: a sigmoid on each class pair's held-out scores, and their coupling."""
 
 from __future__ import annotations
 
@@ -83,9 +83,7 @@ def _score_folds(
     else:
         caps = settings.C * problems.weights
     kept = near.nonzero()[0]
-    part = Problems(
-        kept.searchsorted(problems.offsets), *(array[kept] for array in problems[1:5]), first=0
-    )
+    part = problems.take(kept)
     coef, fitted, caps, fold_of = answer.coef[kept], fitted[kept], caps[kept], folds[part.samples]
     tol = max(settings.tol, _FOLD_TOL)
     stopping = Stopping(tol, settings.max_iter, settings.shrinking, certify=False)

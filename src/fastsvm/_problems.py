@@ -44,6 +44,12 @@ class Problems(NamedTuple):
         """These problems among their model's."""
         return slice(self.first, self.first + self.size)
 
+    def take(self, positions: Integers) -> Problems:
+        """The same problems with only these positions, which are in ascending order."""
+        arrays = self.samples[positions], self.targets[positions], self.weights[positions]
+        offsets = positions.searchsorted(self.offsets)
+        return Problems(offsets, *arrays, self.slots[positions], self.first)
+
     def sums(self, values: NDArray[Any]) -> Floats:
         """Each problem's sum of values given by position."""
         return np.add.reduceat(values, self.offsets[:-1], dtype=np.float64)
@@ -59,7 +65,7 @@ class Task(NamedTuple):
     rows: Integers
     """The rows that take part, class by class."""
     class_offsets: Integers
-    """Class c owns rows[class_offsets[c]:class_offsets[c + 1]]. Without classes there is one run."""
+    """Class c owns rows[class_offsets[c]:class_offsets[c + 1]]. Without classes: one run."""
     targets: NDArray[Any]
     """For each row of the data: its index in `classes` (0 if it takes no part), y, or 1."""
     weights: Floats
@@ -99,7 +105,7 @@ class Task(NamedTuple):
         entries, offsets = _checks.concatenated_ranges(self.class_offsets[runs], lengths)
         samples = self.rows[entries]
         signs = np.tile([1.0, -1.0], len(pairs)).repeat(lengths)
-        slots = (pairs[:, ::-1] - [1, 0]).ravel().repeat(lengths)
+        slots = (pairs[:, ::-1] - np.array([1, 0], np.int64)).ravel().repeat(lengths)
         return Problems(offsets[::2].copy(), samples, signs, self.weights[samples], slots, first)
 
     def describe(self, problem: int) -> str:
@@ -197,10 +203,11 @@ def _check_nu(nu: float, task: Task) -> None:
     largest = 2 * totals[light] / (totals[light] + totals[heavy])
     if nu > largest * (1 + 1e-12):
         unit = 10.0 ** (np.floor(np.log10(largest)) - 5)  # round down, so that the value works
+        largest = np.floor(largest / unit + 1e-7) * unit
         names = task.classes[[light, heavy]].tolist()
         raise ValueError(
             f"The specified nu is infeasible: nu={nu:g}, but the largest feasible nu is "
-            f"{np.floor(largest / unit + 1e-7) * unit:.6g}, because class {names[0]!r} has the weight "
+            f"{largest:.6g}, because class {names[0]!r} has the weight "
             f"{totals[light]:g} and class {names[1]!r} has {totals[heavy]:g}. Lower nu, or set "
             "class_weight='balanced'."
         )

@@ -76,11 +76,20 @@ _REMEDIES = {
 }
 
 
-def stop_message(status: int, violation: float, tol: float) -> str | None:
+def stop_message(
+    status: int, violation: float, tol: float, max_iter: int | None = None
+) -> str | None:
     """The text of the warning for a solver that stopped early; None for one that did not."""
     if status not in _REMEDIES:
         return None
     cause, remedy = _REMEDIES[Status(status)]
+    if status == Status.ITERATION_LIMIT and max_iter is not None:
+        # Programs that come from scikit-learn filter this warning by its opening words.
+        return (
+            f"Solver terminated early (max_iter={max_iter}).  Consider pre-processing your data "
+            "with StandardScaler or MinMaxScaler. Or raise max_iter: the model is usable but not "
+            f"optimal (violation {violation:.3g}, tol={tol:g})."
+        )
     return (
         f"The solver {cause} before it converged (violation {violation:.3g}, tol={tol:g}), so the "
         f"model is usable but not optimal. {remedy}."

@@ -119,7 +119,7 @@ def train_task(
 def _can_start_from(start: Model, settings: Settings, task: Task) -> bool:
     if start.classes is None or task.classes is None:
         return start.kind == settings.kind
-    return start.classes.tolist() == task.classes.tolist()
+    return bool(start.classes.tolist() == task.classes.tolist())
 
 
 def _carried_over(start: Model, settings: Settings, problems: Problems, duals: Duals) -> Floats:
@@ -127,7 +127,7 @@ def _carried_over(start: Model, settings: Settings, problems: Problems, duals: D
     coef = start.coef_at(problems)
     size = np.abs(coef)
     if settings.free_margin and start.record is not None and start.settings.free_margin:
-        return coef * problems.expand(start.record.rho[problems.numbers]) * (1 + 1e-15)
+        return coef * problems.expand(start.record.rho[problems.numbers])
     if settings.free_margin:
         mass = np.maximum(problems.sums(size), np.finfo(np.float64).tiny)
         return np.asarray(

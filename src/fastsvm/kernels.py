@@ -183,9 +183,7 @@ def select_kernel(
     if name in ("callable", "compiled"):
         return Kernel(name, source=kernel)
     if name == "precomputed" and X.shape[0] != X.shape[1]:
-        raise ValueError(
-            f"Precomputed matrix must be a square matrix. Input is a {X.shape[0]}x{X.shape[1]} matrix."
-        )
+        raise ValueError(f"Precomputed matrix must be a square matrix. Got the shape {X.shape}.")
     if name not in _WITH_GAMMA:
         return Kernel(name)
     if gamma == "auto":
