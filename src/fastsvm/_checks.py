@@ -175,11 +175,14 @@ def check_sample_weight(sample_weight: Any, n_samples: int) -> Floats | None:
             f"sample_weight.shape == {weights.shape}, expected {(n_samples,)}: one for each sample."
         )
     check_finite(weights, "sample_weight")
+    if weights.max() <= 0:
+        raise ValueError(
+            "Invalid input - all samples have zero or negative weights. At least one sample weight "
+            "must be positive."
+        )
     if weights.min() < 0:
         row = weights.argmin()
         raise ValueError(f"sample_weight must not be negative, but row {row} has {weights[row]:g}.")
-    if not weights.any():
-        raise ValueError("Sample weights must contain at least one non-zero number; all are zero.")
     return np.ascontiguousarray(weights)
 
 

@@ -57,12 +57,14 @@ def formulate(settings: Settings, problems: Problems, spread: float = 1.0) -> Du
         return soft_margin(problems, settings.C * problems.weights, settings.fit_intercept)
     if settings.kind == "one_class":
         return _one_class(settings, problems, spread)
+    if settings.hard_tube:
+        return _hard_tube(settings, problems, spread)
     return _regression(settings, problems)
 
 
 def needs_spread(settings: Settings) -> bool:
     """Whether the margin can be zero, so that `formulate` needs a unit to measure it in."""
-    return settings.free_margin or settings.kind == "one_class"
+    return settings.free_margin or settings.hard_tube or settings.kind == "one_class"
 
 
 def soft_margin(problems: Problems, caps: Floats, fit_intercept: bool) -> Duals:
@@ -122,6 +124,20 @@ def _regression(settings: Settings, problems: Problems) -> Duals:
     _with_sums(duals, np.outer(settings.nu * problems.sums(caps), [0.5, -0.5]))
     beta[1] = -beta[0]
     return duals
+
+
+def _hard_tube(settings: Settings, problems: Problems, spread: float) -> Duals:
+    """SVR with C = ∞, whose dual is unbounded if no function fits inside the tube.
+
+    Its minimum is -½‖w‖², so the floor stands for a function far too steep to be meant. The box
+    only keeps the steps finite: a solution that needed it would be lost in rounding.
+    """
+    y = problems.targets
+    size = float(np.ptp(y) if settings.fit_intercept else np.abs(y).max()) or 1.0
+    reach = size / (MIN_MARGIN**2 * (spread or 1.0))
+    unweighted = problems._replace(weights=np.sign(problems.weights))
+    duals = _regression(settings._replace(C=reach), unweighted)
+    return duals._replace(objective_floor=-0.5 * size * reach * MIN_MARGIN**0.5)
 
 
 def restart(duals: Duals, coef: Floats) -> Duals:

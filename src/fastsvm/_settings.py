@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any, NamedTuple
 
 from . import _checks
@@ -38,7 +39,11 @@ class Settings(NamedTuple):
 
     @property
     def hard_margin(self) -> bool:
-        return self.kind == "c_svc" and float("inf") == self.C
+        return self.kind == "c_svc" and math.isinf(self.C)
+
+    @property
+    def hard_tube(self) -> bool:
+        return self.kind == "epsilon_svr" and math.isinf(self.C)
 
     @property
     def free_margin(self) -> bool:
@@ -49,7 +54,7 @@ class Settings(NamedTuple):
         """Raise a ValueError that names the first bad parameter."""
         _checks.check_choice("kind", self.kind, KINDS)
         check_kernel_parameters(self.kernel, self.gamma, self.degree, self.coef0)
-        _checks.check_number("C", self.C, ends="(]" if self.kind == "c_svc" else "()")
+        _checks.check_number("C", self.C, ends="()" if self.kind == "nu_svr" else "(]")
         _checks.check_number("nu", self.nu, high=1.0, ends="(]")
         _checks.check_number("epsilon", self.epsilon, ends="[)")
         _checks.check_number("tol", self.tol)

@@ -95,6 +95,8 @@ def train_task(
             answer = decode(settings, problems, duals, solutions)
             if settings.free_margin:
                 answer = _check_margins(settings, task, problems, duals, solutions, answer)
+            if settings.hard_tube:
+                _check_tube(settings, duals, solutions)
             if folds is not None:
                 batch = problems, answer, solutions
                 sigmoids.append(
@@ -133,7 +135,7 @@ def _carried_over(start: Model, settings: Settings, problems: Problems, duals: D
         return np.asarray(
             coef / problems.expand(mass) * problems.expand(problems.sums(np.abs(duals.beta[0])))
         )
-    if settings.kind == "one_class" or start.settings.free_margin:
+    if settings.kind == "one_class" or start.kind != settings.kind or math.isinf(settings.C + start.settings.C):
         return coef
     # A coefficient on its bound follows C, and a free one does not. The two kinds balance each
     # other, so all go the way of the kind that has more mass.
@@ -207,6 +209,15 @@ def _check_margins(
         f"With nu={settings.nu:g} the solution for {pair} has zero margin, so it gives no "
         "classifier: they overlap by more than nu allows. Raise nu, scale the features, or use SVC."
     )
+
+
+def _check_tube(settings: Settings, duals: Duals, solutions: Solutions) -> None:
+    on_box = np.abs(duals.beta).max() >= duals.upper.max()
+    if on_box or solutions.status[0] in (Status.OBJECTIVE_FLOOR, Status.STALLED):
+        raise ValueError(
+            f"C=inf needs a function within epsilon={settings.epsilon:g} of every target, and this "
+            "kernel has none that float64 can find. Use a finite C."
+        )
 
 
 def _record(solutions: Solutions, answer: Answer) -> Record:

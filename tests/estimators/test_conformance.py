@@ -31,6 +31,10 @@ X, y = load_iris(return_X_y=True)
 def test_estimator_checks(estimator, check):
     if "sample_weight_equivalence" in repr(check):
         estimator = clone(estimator).set_params(tol=1e-10)
+        if isinstance(estimator, NuSVC):
+            estimator.set_params(nu=0.3)  # its classes weigh 3 and 14, so 0.5 is infeasible
+    if "check_class_weight_classifiers" in repr(check) and isinstance(estimator, NuSVC):
+        estimator = NuSVC(nu=1e-7)  # its class weights are 1e7 apart
     check(estimator)
 
 

@@ -18,10 +18,22 @@ OURS = {name: getattr(fastsvm, name) for name in NAMES if name in fastsvm.__all_
 
 PRIVATE = "pins a private name"
 DEPRECATION = "pins scikit-learn's deprecation of probability"
-NEGATIVE_WEIGHTS = "pins a fault: negative weights are accepted, or a class of weight 0 is kept"
+NEGATIVE_WEIGHTS = "pins a fault: a negative weight is taken for 0"
 
 # "module.test" or "module.test[part of a parameter id]" -> why it does not apply.
-EXCLUDED = {}
+EXCLUDED = {
+    "test_svm.test_tweak_params": PRIVATE,
+    "test_svm.test_svc_raises_error_internal_representation": PRIVATE,
+    "test_svm.test_probability_raises_futurewarning": DEPRECATION,
+    "test_svm.test_svc_nusvc_probA_probB_deprecated": DEPRECATION,
+    "test_svm.test_negative_weights_svc_leave_just_one_label": NEGATIVE_WEIGHTS,
+    "test_svm.test_negative_weights_svc_leave_two_labels[partial-mask-label-1]": NEGATIVE_WEIGHTS,
+    "test_svm.test_negative_weight_equal_coeffs[partial-mask-label-1]": NEGATIVE_WEIGHTS,
+    "test_svm.test_bad_input": "pins a fault: a model fitted on dense data refuses sparse data",
+    "test_svm.test_n_iter_libsvm[4-NuSVC]": "pins a fault: a ν solution with zero margin is kept",
+    "test_svm.test_svr_errors": "its kernel returns the wrong shape, which fit already refuses",
+    "test_svm.test_custom_kernel_not_array_input": "its kernel is right only for the n×n matrix",
+}
 
 pytestmark = pytest.mark.filterwarnings("default::sklearn.exceptions.ConvergenceWarning")
 

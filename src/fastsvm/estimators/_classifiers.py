@@ -73,9 +73,9 @@ class OneVsOneSVM(ClassifierMixin, KernelSVM):  # type: ignore[misc]
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Each row's class: the most probable with `probability=True`, else the most voted for."""
-        model, X, control = self._prepare(X)
         if self.break_ties and self.decision_function_shape == "ovo":
             raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
+        model, X, control = self._prepare(X)
         if model.prob_a is not None and self._wants_probability():
             winners = model.probabilities(X, control).argmax(axis=1)
         elif self.break_ties and len(model.n_support) > 2:
