@@ -15,6 +15,8 @@ _EXPORTS: dict[str, str] = {
     "OneClassSVM": ".estimators._one_class",
     "CompiledKernel": ".kernels",
     "load_svmlight_file": ".io.svmlight",
+    "load_libsvm_model": ".io.libsvm_estimators",
+    "save_libsvm_model": ".io.libsvm_estimators",
 }
 
 __all__ = sorted(_EXPORTS)

@@ -1,0 +1,161 @@
+"""svm-train's flags, and the settings that they stand for."""
+
+from __future__ import annotations
+
+import argparse
+import math
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from .._settings import KINDS, Settings
+from ..io.libsvm import KERNELS
+from ..kernels import BUILT_IN
+from . import UsageError
+from ._data import Data
+from ._output import shows_progress
+
+CLASSIFIERS = ("c_svc", "nu_svc")
+_KERNELS = (*KERNELS, *(name for name in BUILT_IN if name not in KERNELS))
+
+
+def add_problem_arguments(parser: argparse.ArgumentParser) -> None:
+    """The flags that say which problem is solved, and how exactly."""
+    add = parser.add_argument_group("problem").add_argument
+    add(
+        "-s",
+        "--type",
+        type=_numbered(KINDS, 5),
+        default="c_svc",
+        help="0 or c-svc (default), 1 or nu-svc, 2 or one-class, 3 or epsilon-svr, 4 or nu-svr",
+    )
+    add(
+        "-t",
+        "--kernel",
+        type=_numbered(_KERNELS, 5),
+        help="0 or linear, 1 or poly, 2 or rbf (default), 3 or sigmoid, 4 or precomputed, "
+        "laplacian, chi2",
+    )
+    add("-d", "--degree", type=int, default=3, help="of the poly kernel (default: 3)")
+    add("-g", "--gamma", type=gamma, default=0.0, help="a number or scale (default: 1/features)")
+    add("-r", "--coef0", type=float, default=0.0, help="of poly and sigmoid (default: 0)")
+    add("-c", "--cost", type=float, default=1.0, help="C; inf for a hard margin (default: 1)")
+    add("-n", "--nu", type=float, default=0.5, help="of nu-svc, one-class, nu-svr (default: 0.5)")
+    add("-p", "--epsilon", type=float, default=0.1, help="of epsilon-svr's loss (default: 0.1)")
+    add("-e", "--tol", type=float, help="the largest KKT violation allowed (default: 0.001)")
+    add(
+        "-w",
+        "--weight",
+        nargs=2,
+        action="append",
+        default=[],
+        metavar=("LABEL", "FACTOR"),
+        help="multiply a class's C, as in -w1 5 or --weight spam 5 (may be repeated)",
+    )
+    add("--balanced", action="store_true", help="give all classes the same total weight")
+    add("--no-intercept", action="store_true", help="fix the intercept at 0")
+
+
+def add_solver_arguments(parser: argparse.ArgumentParser) -> None:
+    """The flags that only training takes. The parser must leave -h free."""
+    add = parser.add_argument_group("solver").add_argument
+    add("-m", "--cache-size", type=megabytes, default="auto", metavar="MB", help="default: auto")
+    add("-h", "--shrinking", type=int, choices=(0, 1), default=1, help="default: 1")
+    add("--max-iter", type=int, metavar="N", help="stop after N steps of each problem")
+    add("--max-time", type=float, metavar="SECONDS", help="stop then, with a usable model")
+    add("--seed", type=int, default=0, help="shuffles folds (default: 0)")
+
+
+def add_probability_argument(parser: argparse.ArgumentParser, purpose: str) -> None:
+    parser.add_argument("-b", type=int, choices=(0, 1), default=0, dest="probability", help=purpose)
+    parser.add_argument("--probability", action="store_const", const=1, help="the same as -b 1")
+
+
+def _numbered(names: Sequence[str], numbered: int) -> Callable[[str], str]:
+    """Converts a name, or LIBSVM's number for one of the first few."""
+    meanings = {str(k): name for k, name in enumerate(names[:numbered])}
+    meanings.update({name.replace("_", "-"): name for name in names})
+
+    def convert(word: str) -> str:
+        if (key := word.lower().replace("_", "-")) not in meanings:
+            raise argparse.ArgumentTypeError(f"{word!r} is not one of {', '.join(meanings)}")
+        return meanings[key]
+
+    return convert
+
+
+def gamma(word: str) -> float | str:
+    return word if word == "scale" else 0.0 if word == "auto" else float(word)
+
+
+def megabytes(word: str) -> float | str:
+    return word if word == "auto" else float(word)
+
+
+def checked_settings(args: argparse.Namespace) -> Settings:
+    """The settings, as far as they do not depend on the data: see `settings_for`.
+
+    As in svm-train, a flag that the type of SVM does not use is ignored.
+    """
+    kind = args.type
+    given = {
+        "kernel": args.kernel,
+        "gamma": args.gamma,
+        "degree": args.degree,
+        "coef0": args.coef0,
+        "C": None if kind in ("nu_svc", "one_class") else args.cost,
+        "nu": None if kind in ("c_svc", "epsilon_svr") else args.nu,
+        "epsilon": args.epsilon if kind == "epsilon_svr" else None,
+        "tol": args.tol,
+        "fit_intercept": not args.no_intercept,
+        "n_jobs": args.threads,
+    }
+    if "shrinking" in args:
+        given |= {name: getattr(args, name) for name in ("cache_size", "max_iter", "max_time")}
+        given |= {"shrinking": bool(args.shrinking), "seed": args.seed % 2**32}
+        given["verbose"] = shows_progress(args)
+        given["probability"] = bool(getattr(args, "probability", 0)) and kind in CLASSIFIERS
+    settings = Settings(kind, **{name: value for name, value in given.items() if value is not None})
+    try:
+        settings.check()
+    except ValueError as error:
+        raise UsageError(str(error)) from None
+    if args.balanced and (args.weight or kind not in CLASSIFIERS):
+        raise UsageError("--balanced is for classifiers, and cannot be combined with -w.")
+    for label, factor in args.weight:
+        if not 0 <= _number(factor) < math.inf:
+            raise UsageError(f"The weight of class {label.strip()} must be a number, at least 0.")
+    return settings
+
+
+def settings_for(settings: Settings, args: argparse.Namespace, data: Data) -> Settings:
+    """Fill in the default gamma and the class weights."""
+    if settings.gamma == 0:  # svm-train counts features by the largest index, even if 0 is used
+        settings = settings._replace(gamma=1 / max(data.X.shape[1] - (data.first_index == 0), 1))
+    return settings._replace(class_weight=class_weight(args, data))
+
+
+def class_weight(args: argparse.Namespace, data: Data) -> Any:
+    if args.balanced or not args.weight:
+        return "balanced" if args.balanced else None
+    if args.type not in CLASSIFIERS or args.type == "nu_svc":
+        warnings.warn(f"-w is ignored for {args.type}, as in svm-train.", stacklevel=1)
+        return None
+    assert data.y is not None
+    weights = dict.fromkeys(np.unique(data.y).tolist(), 1.0)
+    for word, factor in args.weight:
+        label = word.strip() if data.y.dtype.kind == "U" else _number(word)
+        if label in weights:
+            weights[label] *= float(factor)
+        else:
+            warnings.warn(f"-w names the class {word.strip()}, which no row has.", stacklevel=1)
+    return weights
+
+
+def _number(word: str) -> float:
+    try:
+        return float(word)
+    except ValueError:
+        return math.nan

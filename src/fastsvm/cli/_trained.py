@@ -1,0 +1,105 @@
+"""A model together with the way from a data file to its columns, in either kind of model file."""
+
+from __future__ import annotations
+
+import argparse
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._checks import Csr
+from .._dual import Floats
+from .._model import Model
+from ..io import libsvm
+from ..io._files import split_name
+from ..io.scaling import Scaling
+from ._data import Data, kernel_values, read_data, scale_in_memory, shifted
+
+
+class Trained(NamedTuple):
+    model: Any
+    first_index: int = 1
+    """The svmlight index of the model's column 0."""
+    columns: list[str] | None = None
+    target: str | None = None
+    scaling: Scaling | None = None
+    laplace_scale: float | None = None
+    density_marks: Floats | None = None
+
+
+def is_fsvm(path: str) -> bool:
+    return split_name(path) == (".fsvm", "")
+
+
+def save(trained: Trained, path: str) -> None:
+    if is_fsvm(path):
+        raise NotImplementedError
+    contents = libsvm.LibsvmFile(trained.model, trained.laplace_scale, trained.density_marks)
+    libsvm.write_model(contents, path, trained.first_index)
+
+
+def load(path: str) -> Trained:
+    if is_fsvm(path):
+        raise NotImplementedError
+    model, laplace_scale, density_marks = libsvm.read_model(path, first_index=0)
+    first_index = 1
+    if model.vectors is not None:
+        first_index = int(model.vectors.indices.min(initial=1) > 0)
+        model = _with_columns(model, -first_index, max(model.shape_fit[1] - first_index, 1))
+    return Trained(model, first_index, laplace_scale=laplace_scale, density_marks=density_marks)
+
+
+def read_data_for(trained: Trained, args: argparse.Namespace, labelled: bool) -> Data:
+    classes = trained.model.classes
+    return read_data(
+        args,
+        labelled=labelled,
+        text_labels=classes is not None and classes.dtype.kind in "UO",
+        columns=trained.columns,
+        target=trained.target,
+    )
+
+
+def align(trained: Trained, data: Data, open_ended: bool) -> tuple[Any, Any]:
+    """The model and the data, scaled if need be, with the same columns.
+
+    In svmlight data a missing feature is 0, and one that the model has never seen is 0 in all its
+    support vectors, so that it still counts in distances. `open_ended` says that the model, being
+    from a LIBSVM file, may have had more columns than it shows.
+    """
+    model, X, width = trained.model, data.X, trained.model.shape_fit[1]
+    if model.kernel.name == "precomputed":
+        X = kernel_values(data, width)
+        model = replace(model, shape_fit=(X.shape[1], X.shape[1])) if X.shape[1] > width else model
+    elif data.first_index is not None:
+        if trained.columns is not None:
+            raise ValueError("The model finds its columns by name, so it needs a table.")
+        shift = data.first_index - trained.first_index
+        if trained.scaling is not None:
+            X = shifted(X, shift, width)
+        else:
+            before = max(0, -shift)
+            total = max(width, X.shape[1] + shift) + before
+            model, X = _with_columns(model, before, total), shifted(X, shift + before, total)
+    elif open_ended and X.shape[1] > width:
+        model = _with_columns(model, 0, X.shape[1])
+    X = model.check(X)
+    return model, X if trained.scaling is None else scale_in_memory(trained.scaling, X)
+
+
+def _with_columns(model: Model, shift: int, width: int) -> Model:
+    if shift == 0 and width == model.shape_fit[1]:
+        return model
+    vectors: Csr = shifted(model.vectors, shift, width)
+    return replace(model, vectors=vectors, shape_fit=(model.shape_fit[0], width))
+
+
+def in_svm_train_order(model: Model, y: Any) -> Model:
+    """The classes in the order of their first rows, but +1 before -1, as scripts may expect."""
+    if model.classes is None:
+        return model
+    if model.classes.tolist() == [-1, 1]:
+        return libsvm.with_class_order(model, np.array([1, 0]))
+    labels, first_rows = np.unique(y, return_index=True)
+    return libsvm.with_class_order(model, first_rows[labels.searchsorted(model.classes)].argsort())

@@ -1,0 +1,168 @@
+"""Train a support vector machine. Every flag of svm-train has the same meaning here.
+
+fastsvm train -c 8 -g 0.5 train.txt                     writes train.txt.model for svm-predict
+fastsvm train --scale --target label train.csv          writes train.csv.fsvm
+fastsvm train -v 5 train.txt                            prints the cross-validated accuracy
+"""
+
+from __future__ import annotations
+
+import argparse
+import math
+import os
+import time
+import warnings
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from .._control import Control
+from .._resources import thread_count
+from .._training import train
+from ..io import libsvm
+from ..io._files import display_name
+from ..io.scaling import Scaling
+from . import Exit, UsageError, _confidence, _data, _options, _output, _trained
+from ._data import Data
+from ._trained import Trained
+
+_LAPLACE_FOLDS = 5
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    _data.add_data_arguments(parser)
+    parser.add_argument(
+        "model",
+        metavar="MODEL",
+        nargs="?",
+        help="NAME.fsvm for fastsvm's format, any other name for LIBSVM's (default: DATA's name "
+        "in this folder, plus .model for svmlight data and .fsvm for the rest)",
+    )
+    parser.add_argument("-v", "--folds", type=int, metavar="N", help="cross-validate; save nothing")
+    _options.add_probability_argument(parser, "1: also fit probabilities")
+    add_scale_arguments(parser)
+    _options.add_problem_arguments(parser)
+    _options.add_solver_arguments(parser)
+    _output.add_run_arguments(parser)
+
+
+def add_scale_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--scale",
+        action="store_const",
+        const=(-1.0, 1.0),
+        help="scale each feature to [-1, 1], and store the scaling in the .fsvm model",
+    )
+    parser.add_argument(
+        "--scale-range",
+        dest="scale",
+        type=float,
+        nargs=2,
+        metavar=("LOWER", "UPPER"),
+        help="the same with other limits; 0 1 keeps sparse data sparse",
+    )
+
+
+def run(args: argparse.Namespace) -> Exit:
+    settings = _options.checked_settings(args)
+    if args.scale and not -math.inf < args.scale[0] < args.scale[1] < math.inf:
+        raise UsageError("--scale-range needs a lower limit below the upper.")
+    if args.scale and args.kernel == "precomputed":
+        raise UsageError("--scale does not apply to a precomputed kernel.")
+    if args.folds is not None:
+        raise NotImplementedError
+    path = model_path(args)
+    data = read_training_data(args)
+    if not _trained.is_fsvm(path) and args.type in _options.CLASSIFIERS:
+        _refuse_for_libsvm(libsvm.obstacle("linear", np.unique(np.asarray(data.y))), path)
+
+    start = time.perf_counter()
+    trained = fit(_options.settings_for(settings, args, data), args, data)
+    seconds = time.perf_counter() - start
+    model = trained.model
+    if not _trained.is_fsvm(path):
+        trained = trained._replace(model=_trained.in_svm_train_order(model, data.y))
+    _trained.save(trained, path)
+    if message := model.warning():
+        warnings.warn(message, stacklevel=1)
+    _report(args, model, data, path, seconds)
+    return Exit.NOT_OPTIMAL if message else Exit.OK
+
+
+def model_path(args: argparse.Namespace) -> str:
+    """Where the model goes, if it can go there."""
+    kind, path = _data.format_of(args.data, args.format), args.model
+    if path is None and args.data == "-":
+        raise UsageError("Name the MODEL file, since the data come from standard input.")
+    if path is None:
+        path = os.path.basename(args.data) + (".model" if kind == "svmlight" else ".fsvm")
+    _output.check_destination(path, args.data, args.labels)
+    if not _trained.is_fsvm(path):
+        _refuse_for_libsvm("a table's column names" if kind in ("csv", "parquet") else None, path)
+        _refuse_for_libsvm("the scaling" if args.scale else None, path)
+        _refuse_for_libsvm(libsvm.obstacle(args.kernel or "rbf", None), path)
+    return str(path)
+
+
+def _refuse_for_libsvm(what: str | None, path: str) -> None:
+    if what:
+        raise UsageError(
+            f"A LIBSVM model file cannot hold {what}. Give MODEL a name that ends in .fsvm, such "
+            f"as {os.path.splitext(path)[0]}.fsvm."
+        )
+
+
+def read_training_data(args: argparse.Namespace) -> Data:
+    text_labels = None if args.type in (*_options.CLASSIFIERS, "one_class") else False
+    return _data.read_data(args, labelled=args.type != "one_class", text_labels=text_labels)
+
+
+def fit(settings: Any, args: argparse.Namespace, data: Data) -> Trained:
+    X, scaling = data.X, None
+    precomputed = args.kernel == "precomputed"
+    if precomputed:
+        serials = _data.serials(data, display_name(args.data))
+        X = _data.kernel_values(data)
+        width, X = X.shape[1], _data.own_columns(X, serials)
+    elif args.scale:
+        scaling = Scaling.fit(X, *args.scale)
+        _data.warn_if_densified(scaling, X, "--scale-range 0 1")
+        X = _data.scale_in_memory(scaling, X)
+    model = train(settings, X, data.y)
+
+    laplace_scale = density_marks = None
+    if args.probability and args.type == "one_class":
+        scores = model.decision_values(X, Control(thread_count(args.threads)))
+        density_marks = _confidence.density_marks(scores[:, 0])
+    if precomputed:
+        model = replace(model, support=serials[model.support], shape_fit=(width, width))
+    first_index = 0 if data.first_index == 0 and not precomputed else 1
+    layout = first_index, data.columns, data.target, scaling
+    return Trained(model, *layout, laplace_scale, density_marks)
+
+
+def _report(args: argparse.Namespace, model: Any, data: Data, path: str, seconds: float) -> None:
+    record, (rows, features) = model.record, data.X.shape
+    fields = {
+        "model": path,
+        "type": args.type,
+        "rows": rows,
+        "features": features,
+        "classes": model.classes,
+        "optimal": model.warning() is None,
+        "violation": record.violation.max(),
+        "iterations": record.iterations.sum(),
+        "support_vectors": len(model.support),
+        "gamma": model.kernel.gamma or None,
+        "seconds": seconds,
+    }
+    classes = "" if model.classes is None else f" in {len(model.classes)} classes"
+    lines = [
+        f"Trained {args.type} on {rows} rows of {features} features{classes} in {seconds:.3g} s.",
+        f"{'Optimal' if fields['optimal'] else 'NOT optimal'} after {fields['iterations']} steps: "
+        f"violation {fields['violation']:.3g}, tol {model.settings.tol:g}.",
+        f"Total nSV = {len(model.support)}",
+        f"Wrote {path}",
+    ]
+    _output.report(args, lines, fields, beside_data=path == "-")
