@@ -136,21 +136,28 @@ def make_task(
         copies = np.bincount(rows, minlength=n_samples)
         sample_weight = copies if sample_weight is None else copies * sample_weight
         sample_weight = _checks.check_sample_weight(sample_weight, n_samples)
-    y = np.ones(n_samples) if settings.kind == "one_class" else np.asarray(y)
-    if y.shape != (n_samples,):
-        raise ValueError(
-            f"X and y have inconsistent numbers of samples: X has {n_samples}, and y has the "
-            f"shape {y.shape}."
-        )
-    if settings.kind not in CLASSIFIERS:
-        y = y.astype(np.float64, copy=False)
-    if y.dtype.kind == "f":
-        _checks.check_finite(y, "y")
+    y = np.ones(n_samples) if settings.kind == "one_class" else y
+    y = check_targets(y, n_samples, settings.kind in CLASSIFIERS)
     if settings.kind in CLASSIFIERS:
         return _classification_task(settings, y, sample_weight)
     weights = np.ones(n_samples) if sample_weight is None else sample_weight
     rows = weights.nonzero()[0]
     return Task(rows, np.array([0, len(rows)]), y, weights, sample_weight)
+
+
+def check_targets(y: Any, n_samples: int, classifies: bool) -> NDArray[Any]:
+    """y as a vector of labels, or of float64 values."""
+    y = np.asarray(y)
+    if y.shape != (n_samples,):
+        raise ValueError(
+            f"X and y have inconsistent numbers of samples: X has {n_samples}, and y has the "
+            f"shape {y.shape}."
+        )
+    if not classifies:
+        y = y.astype(np.float64, copy=False)
+    if y.dtype.kind == "f":
+        _checks.check_finite(y, "y")
+    return np.asarray(y)
 
 
 def _classification_task(settings: Settings, y: NDArray[Any], sample_weight: Floats | None) -> Task:
@@ -180,12 +187,16 @@ def _classification_task(settings: Settings, y: NDArray[Any], sample_weight: Flo
     return task
 
 
-def _check_class_count(count: int, n_weighted: int, n_samples: int) -> None:
+def require_two_classes(count: int, n_weighted: int, n_samples: int) -> None:
     if count < 2:
         which = " with a positive weight" if n_weighted < n_samples else ""
         raise ValueError(
             f"The number of classes has to be greater than one; got {count} class{which}."
         )
+
+
+def _check_class_count(count: int, n_weighted: int, n_samples: int) -> None:
+    require_two_classes(count, n_weighted, n_samples)
     if count > MAX_CLASSES or (count > MAX_SINGLETON_CLASSES and 2 * count > n_weighted):
         raise ValueError(
             f"y has {count} classes in {n_weighted} rows, which makes {count * (count - 1) // 2} "

@@ -1,0 +1,184 @@
+#include "linear/hessian.hpp"
+
+#include <cmath>
+
+namespace fastsvm::linear {
+
+Index conjugate_gradients(const Operator& times, const Operator& precondition, const Vector& b,
+                          double accuracy, const std::function<bool(Index)>& proceed, Vector& s) {
+  s.assign(b.size(), 0.0);
+  Vector residual = b, scaled(b.size()), image(b.size());
+  precondition(residual, scaled);
+  Vector direction = scaled;
+  double size = dot(residual, scaled);
+  const double enough = size * accuracy * accuracy;
+  Index done = 0;
+  while (size > enough && (done == 0 || proceed(done))) {
+    times(direction, image);
+    const double length = size / dot(direction, image);
+    if (!(length > 0 && length < kInfinity)) break;
+    ++done;
+    axpy(length, direction, s);
+    axpy(-length, image, residual);
+    precondition(residual, scaled);
+    const double previous = std::exchange(size, dot(residual, scaled));
+    axpy(size / previous, direction, scaled);
+    direction.swap(scaled);
+  }
+  return done;
+}
+
+// Scaling by the whole diagonal would scatter the many eigenvalues that equal 1, so it is damped
+// (Hsia, Chiang and Lin 2018).
+Operator jacobi(Team& team, const Rows& rows, const std::vector<Index>& list, const Vector& weights,
+                double kappa) {
+  Vector diagonal(rows.width());
+  sum_ranges(team, std::ssize(list), 2 * rows.cost(), diagonal.data(), rows.width(),
+             [&](Index first, Index last, double* sum) {
+               for (Index k = first; k < last; ++k) {
+                 const double c = weights[k];
+                 rows.for_row(list[k], [&](Index j, double a) { sum[j] += c * a * a; });
+               }
+             });
+  for (double& value : diagonal) value = 1 / (1 + 0.01 * kappa * value);
+  return [inverse = std::move(diagonal)](const Vector& v, Vector& out) {
+    for (std::size_t first = 0; first < v.size(); first += inverse.size()) {
+      for (std::size_t j = 0; j < inverse.size(); ++j) out[first + j] = inverse[j] * v[first + j];
+    }
+  };
+}
+
+Hessian::Hessian(const Rows& rows, Team& team, const Monitor& monitor)
+    : rows_(rows), team_(team), monitor_(monitor), scratch_(rows.count() + 1) {}
+
+Index Hessian::update(const double* curvature) {
+  Index stayed = 0, found = 0;
+  for (Index i : free_) stayed += curvature[i] != 0;
+  Index* list = scratch_.data();
+  for (Index i = 0, n = rows_.count(); i < n; ++i) {
+    list[found] = i;
+    found += curvature[i] != 0;
+  }
+  const Index changes = free_rows() + found - 2 * stayed;
+  free_.assign(list, list + found);
+  weights_.resize(found);
+  for (Index k = 0; k < found; ++k) weights_[k] = curvature[list[k]];
+  return changes;
+}
+
+bool Hessian::solve(double kappa, const Vector& b, Vector& s) {
+  const Index m = free_rows(), width = rows_.width();
+  const double product = 2.5 * m * rows_.cost() + 3.0 * width;
+  // Sums and inner products are kept, so their cost spreads over several steps.
+  const double by_columns =
+      width > kLargestFactor ? kInfinity
+                             : Symmetric::factor_cost(width) + m * Symmetric::outer_cost(rows_) / 8;
+  const double by_rows =
+      m > kLargestFactor ? kInfinity
+                         : Symmetric::factor_cost(m) + 4 * product + m * (m / 64.0) * rows_.cost();
+  const double direct = std::min(by_columns, by_rows);
+  const Operator times = [&](const Vector& v, Vector& out) {
+    Vector along(m);
+    rows_.multiply(team_, picks(free_), v.data(), along.data());
+    for (Index k = 0; k < m; ++k) along[k] *= kappa * weights_[k];
+    out = v;
+    rows_.accumulate(team_, picks(free_), along.data(), out.data());
+  };
+  const auto up_to = [&](double limit) {
+    return [this, limit](Index done) {
+      team_.check();
+      return done < limit && !monitor_.out_of_time();
+    };
+  };
+  // An exact step is worth about three rough ones.
+  if (direct > std::max(3 * iterations_ * product, 1e6)) {
+    const double limit = std::min(direct / product, 2000.0);
+    iterations_ = conjugate_gradients(times, jacobi(team_, rows_, free_, weights_, kappa), b, 0.05,
+                                      up_to(limit), s);
+    return false;
+  }
+  if (by_columns <= by_rows || by_columns < 1e5) {
+    solve_by_columns(kappa, b, s);
+  } else {
+    // Woodbury's identity loses digits on unscaled columns, so it serves as a preconditioner.
+    conjugate_gradients(times, woodbury(kappa), b, 1e-6, up_to(20), s);
+    if (!(dot(b, s) > 0))
+      conjugate_gradients(times, jacobi(team_, rows_, free_, weights_, kappa), b, 1e-6,
+                          up_to(m + 20), s);
+  }
+  return true;
+}
+
+void Hessian::solve_by_columns(double kappa, const Vector& b, Vector& s) {
+  outer_.update(team_, rows_, free_, weights_);
+  const Index width = rows_.width();
+  factor_.factor(team_, width, [&](Index i, double* row) {
+    const double* sum = outer_.matrix().row(i);
+    for (Index j = i; j < width; ++j) row[j] = kappa * sum[j];
+    row[i] = 1 + std::abs(row[i]);
+  });
+  s = b;
+  factor_.solve(s.data());
+}
+
+// Extends the kept inner products to all free rows, a bundle of new rows at a time.
+void Hessian::learn_products() {
+  slot_.resize(rows_.count(), -1);
+  const auto unknown = [&](Index i) { return slot_[i] < 0; };
+  const Index wanted = std::ssize(known_) + std::ranges::count_if(free_, unknown);
+  if (wanted > std::min(3 * free_rows() + 256, kLargestFactor * 3 / 2)) {
+    for (Index i : known_) slot_[i] = -1;
+    known_.clear();
+  }
+  const Index old = std::ssize(known_);
+  for (Index i : free_) {
+    if (!unknown(i)) continue;
+    slot_[i] = std::ssize(known_);
+    known_.push_back(i);
+  }
+  const Index total = std::ssize(known_), bundles = ceil_div(total - old, kBundle);
+  const Index tasks = std::min<Index>(bundles, team_.size());
+  products_.resize(total);
+  team_.for_each(tasks, 3.0 * bundles * total * rows_.cost(), [&](Index task) {
+    Buffer<double> spread(rows_.width() * kBundle, 0.0), found(total * kBundle);
+    for (Index first = old + task * kBundle; first < total; first += tasks * kBundle) {
+      team_.check();
+      const Index last = std::min(first + kBundle, total);
+      for (Index k = first; k < last; ++k) {
+        rows_.for_row(known_[k], [&](Index j, double a) { spread[j * kBundle + k - first] = a; });
+      }
+      rows_.ops().bundle_dots(rows_.view(), {known_.data(), 0, last}, spread.data(), found.data());
+      for (Index k = first; k < last; ++k) {
+        rows_.for_row(known_[k], [&](Index j, double) { spread[j * kBundle + k - first] = 0; });
+        products_[k].resize(k + 1);
+        for (Index other = 0; other <= k; ++other) {
+          products_[k][other] = found[other * kBundle + k - first];
+        }
+      }
+    }
+  });
+}
+
+// (I + AᵀHA)⁻¹ = I - Aᵀ(H⁻¹ + AAᵀ)⁻¹A
+Operator Hessian::woodbury(double kappa) {
+  learn_products();
+  const Index m = free_rows();
+  factor_.factor(team_, m, [&](Index p, double* row) {
+    const Index own = slot_[free_[p]];
+    for (Index q = p; q < m; ++q) {
+      const Index other = slot_[free_[q]];
+      row[q] = products_[std::max(own, other)][std::min(own, other)];
+    }
+    row[p] += 1 / (kappa * weights_[p]);
+  });
+  return [this, m](const Vector& v, Vector& out) {
+    Vector along(m);
+    rows_.multiply(team_, picks(free_), v.data(), along.data());
+    factor_.solve(along.data());
+    for (double& value : along) value = -value;
+    out = v;
+    rows_.accumulate(team_, picks(free_), along.data(), out.data());
+  };
+}
+
+}  // namespace fastsvm::linear

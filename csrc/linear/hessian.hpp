@@ -1,0 +1,56 @@
+// Solves Newton's equation (I + κ Σ cᵢ aᵢaᵢᵀ) s = b, where the sum runs over the free rows.
+//
+// The cheapest of three methods is taken at each step:
+//   few columns    Cholesky on the sum itself, which is updated for the rows that came or went;
+//   few free rows  Woodbury's identity, with Cholesky on those rows' inner products;
+//   otherwise      conjugate gradients with a diagonal preconditioner.
+#pragma once
+
+#include "base/monitor.hpp"
+#include "linear/symmetric.hpp"
+
+namespace fastsvm::linear {
+
+// No matrix that is factored has more rows than this: two of them then take 270 MB.
+inline constexpr Index kLargestFactor = 4096;
+
+// Preconditioned conjugate gradients from s = 0, until the residual has shrunk by `accuracy` or
+// proceed() says no. times(v, out) and precondition(v, out) write into out. Returns the iterations.
+using Operator = std::function<void(const Vector&, Vector&)>;
+Index conjugate_gradients(const Operator& times, const Operator& precondition, const Vector& b,
+                          double accuracy, const std::function<bool(Index)>& proceed, Vector& s);
+
+// A diagonal preconditioner for I + κ Σ c a aᵀ over the listed rows, or for several copies of it.
+Operator jacobi(Team& team, const Rows& rows, const std::vector<Index>& list, const Vector& weights,
+                double kappa);
+
+class Hessian {
+ public:
+  Hessian(const Rows& rows, Team& team, const Monitor& monitor);
+
+  // Takes cᵢ for every row, 0 unless it is free. Returns how many rows came or went.
+  Index update(const double* curvature);
+  Index free_rows() const { return std::ssize(free_); }
+
+  // Returns whether the answer is exact but for rounding.
+  bool solve(double kappa, const Vector& b, Vector& s);
+
+ private:
+  void solve_by_columns(double kappa, const Vector& b, Vector& s);
+  Operator woodbury(double kappa);
+  void learn_products();
+
+  const Rows& rows_;
+  Team& team_;
+  const Monitor& monitor_;
+  std::vector<Index> free_, scratch_;
+  Vector weights_;  // c of the free rows
+  Symmetric factor_;
+  double iterations_ = 20;  // what conjugate gradients took last time
+  OuterSum outer_;
+
+  std::vector<Index> known_, slot_;  // rows whose inner products are kept, and each one's place
+  std::vector<Vector> products_;     // the lower triangle
+};
+
+}  // namespace fastsvm::linear

@@ -1,0 +1,126 @@
+#include "linear/rounds.hpp"
+
+#include <cstdio>  //KNOB
+
+namespace fastsvm::linear {
+namespace {
+
+double knob(const char* name, double value) {
+  const char* s = std::getenv(name);
+  return s ? std::atof(s) : value;
+}  // KNOB
+// The step t > 0 that nearly minimises a convex, piecewise quadratic function whose derivative at 0
+// is `initial` < 0. slope(t) gives its two derivatives. Returns 0 if there is no descent.
+template <class F>
+double line_search(double initial, F&& slope) {
+  double low = 0, high = kInfinity, at_low = initial, at_high = kInfinity, t = 1, leap = 4;
+  for (int trial = 0; trial < 100; ++trial) {
+    const simd::Slope here = slope(t);
+    if (std::abs(here.first) <= -0.02 * initial) return t;
+    if (here.first < 0) {
+      low = t, at_low = here.first;
+    } else {
+      high = t, at_high = here.first;
+    }
+    if (low >= high * (1 - 1e-14)) break;
+    // Newton's step, or else the secant. Every third trial shrinks the bracket, whatever its scale.
+    t -= here.first / here.second;
+    if (!(t > low && t < high)) t = low - at_low * (high - low) / (at_high - at_low);
+    if (trial % 3 == 2 || !(t > low && t < high)) {
+      t = low == 0            ? high / leap
+          : high == kInfinity ? low * leap
+                              : std::sqrt(low) * std::sqrt(high);
+      leap = std::min(leap * leap, 1e30);
+    }
+  }
+  return low;
+}
+
+}  // namespace
+
+void Rounds::run(double violation) {
+  if (!smooth_) kappa_ = first_kappa_ = knob("K0", 1) / (violation > 1e-100 ? violation : 1);
+  move(0);
+  while (!finished()) {
+    if (!smooth_ && round_is_over()) next_round();
+    step();
+  }
+}
+
+Rounds::Error Rounds::error() const {
+  const double primal = penalty() + tally_.loss;
+  return {relative_gap(tally_.gap, primal),
+          relative_gap(tally_.gap + dot(descent_, descent_) / 2, primal)};
+}
+
+bool Rounds::finished() {
+  const Error now = error();
+  disagreement_ = now.disagreement;
+  // On huge columns, rounding alone keeps the gradient large, though no step can gain from it.
+  const bool rounding = settled_ && exact_ && decrement_ < 1e-12 * (penalty() + tally_.loss);
+  solution_.error = rounding ? now.disagreement : now.total;
+  if (knob("TRACE", 0))
+    printf("it %ld kappa %.2g chg %ld P %.9g dis %.2g err %.2g dec %.2g moved %.2g exact %d\n",
+           solution_.iterations, kappa_, changes_, penalty() + tally_.loss, disagreement_,
+           solution_.error, decrement_, tally_.progress, exact_);  // KNOB
+  const bool stuck = settled_ && (smooth_ || disagreement_ <= goal_.tol / 2);
+  if (solution_.error <= goal_.tol) {
+    solution_.status = Status::optimal;
+  } else if (stuck || idle_rounds_ > 12) {
+    solution_.status = Status::stalled;
+  } else if (below_floor()) {
+    solution_.status = Status::objective_floor;
+  } else {
+    return context_.exhausted(goal_, solution_);
+  }
+  return true;
+}
+
+// Early rounds need only be roughly solved. The last one goes on until the gradient is small.
+bool Rounds::round_is_over() const {
+  return steps_ > 0 && disagreement_ > goal_.tol / 2 &&
+         (solved_round() || decrement_ < knob("ETA", 0.1) * tally_.progress);
+}
+
+void Rounds::next_round() {
+  const bool idle = kappa_ > 1e9 * first_kappa_ && !(disagreement_ < 0.9 * best_);
+  idle_rounds_ = idle ? idle_rounds_ + 1 : 0;
+  best_ = std::min(best_, disagreement_);
+  // A steeper loss is harder for Newton's method, so κ grows as fast as the steps allow.
+  const double growth = steps_ <= 2 ? knob("G1", 5) : steps_ <= 8 ? knob("G2", 3) : knob("G3", 1.5);
+  kappa_ = std::min(kappa_ * growth, 1e12 * first_kappa_);
+  steps_ = 0;
+  // Most free β will be free again, though the new response throws them to a bound at first. So
+  // the first step is the one that would be exact if they all stayed.
+  move_anchor();
+  if (knob("PRED", 1)) {  // KNOB
+    solve();
+    predicted_ = true;
+  }  // KNOB
+  move(0);
+}
+
+void Rounds::step() {
+  const bool predicted = std::exchange(predicted_, false) && dot(descent_, direction_) > 0;
+  exact_ = !predicted && solve();
+  const double previous = std::exchange(decrement_, dot(descent_, direction_));
+  aim();
+  const double bend = ops().dot(direction_.data(), direction_.data(), penalised_);
+  const auto derivatives = [&](double t) {
+    const simd::Slope losses = slope(t);
+    return simd::Slope{losses.first + t * bend - decrement_, losses.second + bend};
+  };
+  const double t = decrement_ > 0 ? line_search(-decrement_, derivatives) : 0;
+  const bool was_quadratic = changes_ == 0 && steps_ > 0;
+  if (t > 0) axpy(t, direction_, w());
+  move(t);
+  // Within one quadratic piece the decrement collapses, unless it is all rounding.
+  const double rounding = 1e-26 * (penalty() + (goal_.by_violation ? 0 : tally_.loss));
+  settled_ = !predicted && (t == 0 || decrement_ <= rounding ||
+                            (was_quadratic && changes_ == 0 && decrement_ > previous / 2));
+  if (predicted) decrement_ = kInfinity;
+  ++steps_;
+  ++solution_.iterations;
+}
+
+}  // namespace fastsvm::linear

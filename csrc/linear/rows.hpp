@@ -1,0 +1,142 @@
+// The matrix A whose rows a linear problem fits, and its products with vectors.
+#pragma once
+
+#include <vector>
+
+#include "base/buffer.hpp"
+#include "base/team.hpp"
+#include "simd/dispatch.hpp"
+#include "simd/linear.hpp"
+
+namespace fastsvm::linear {
+
+using simd::kBundle;
+using simd::Picks;
+using Vector = std::vector<double>;
+
+inline const simd::LinearOps& ops() { return simd::ops<simd::LinearOps>(); }
+
+inline double dot(const Vector& x, const Vector& y) {
+  return ops().dot(x.data(), y.data(), std::ssize(x));
+}
+
+// y += a·x
+inline void axpy(double a, const Vector& x, Vector& y) {
+  ops().axpy(a, x.data(), y.data(), std::ssize(x));
+}
+
+inline Picks picks(const std::vector<Index>& list) { return {list.data(), 0, std::ssize(list)}; }
+
+// The samples in a layout that is quick to read by row: the caller's own, or one copy if its rows
+// are strided, or are dense but mostly zero.
+class RowMajor {
+ public:
+  RowMajor(const Matrix& x, Team& team);
+  const Matrix& matrix() const { return matrix_; }
+
+ private:
+  template <class View>
+  void compress(const View& x, Team& team);
+  template <class View>
+  void straighten(const View& x, Team& team);
+
+  Matrix matrix_;
+  Buffer<char> values_;
+  Buffer<std::int32_t> indices_, offsets_;
+};
+
+// A view, cheap to copy. Sums are split by cost alone, so threads do not change their bits.
+class Rows {
+ public:
+  explicit Rows(const simd::RowView& view);
+
+  const simd::RowView& view() const { return view_; }
+  const simd::RowOps& ops() const { return *ops_; }
+  Index count() const { return view_.count; }
+  Index features() const { return view_.x.columns; }
+  Index width() const { return view_.x.columns + view_.intercepts; }
+  bool sparse() const { return view_.x.sparse(); }
+  Picks all() const { return {nullptr, 0, count()}; }
+
+  // Stored entries in an average row, and the nanoseconds that a product with it takes.
+  double entries() const { return entries_; }
+  double cost() const { return 3 + entries_ * (sparse() ? 0.5 : 0.25); }
+
+  double dot(Index i, const double* w) const {
+    double result;
+    ops_->dots(view_, {nullptr, i, i + 1}, w, &result);
+    return result;
+  }
+  void add(Index i, double coef, double* w) const {
+    ops_->add(view_, {nullptr, i, i + 1}, &coef, w);
+  }
+
+  // out[k] = a·w for the k-th pick.
+  void multiply(Team& team, Picks picks, const double* w, double* out) const;
+  // The same for all rows and several vectors, end to end: out is (vectors, rows). A is read from
+  // memory once, unless the vectors are the larger.
+  void multiply_many(Team& team, Index vectors, const double* w, double* out) const;
+  // w += Σ coef[k]·a. Rows with a zero coefficient are not read.
+  void accumulate(Team& team, Picks picks, const double* coef, double* w) const;
+  // Each ‖a‖². Throws std::overflow_error if one is not finite.
+  Vector norms(Team& team) const;
+
+  // Calls entry(column, value) for the stored entries of row i, in column order.
+  template <class F>
+  void for_row(Index i, F&& entry) const {
+    view_.x.visit([&](const auto& x) { x.for_row(view_.samples ? view_.samples[i] : i, entry); });
+    if (view_.intercepts == 0) return;
+    entry(features() + (view_.group ? view_.group[i] : 0),
+          view_.sign ? view_.sign[i] * view_.bias : view_.bias);
+  }
+
+ private:
+  simd::RowView view_;
+  const simd::RowOps* ops_;
+  double entries_;
+};
+
+// Adds task(first, last, sum) over ranges of [0, count) into `total`, which has `size` doubles.
+// Each range beyond the first needs a sum of its own, so there are only as many as pay for that.
+template <class F>
+void sum_ranges(Team& team, Index count, double nanoseconds_each, double* total, Index size,
+                F&& task) {
+  constexpr double kMostDoubles = 1 << 23;
+  const double work = count * nanoseconds_each;
+  const double affordable = std::min({work / (2e4 + 8.0 * size), 1 + kMostDoubles / size, 64.0});
+  Index parts = 1;
+  while (2 * parts <= affordable) parts *= 2;
+  if (parts == 1) return task(Index{0}, count, total);
+  const Index stride = round_up(size, kBundle);
+  Buffer<double> sums((parts - 1) * stride);
+  team.for_each(parts, work, [&](Index p) {
+    double* sum = p == 0 ? total : sums.data() + (p - 1) * stride;
+    if (p > 0) std::fill_n(sum, size, 0.0);
+    task(count * p / parts, count * (p + 1) / parts, sum);
+  });
+  team.for_ranges(size, 0.3 * parts, [&](Index first, Index last) {
+    for (Index p = 0; p + 1 < parts; ++p) {
+      const double* sum = sums.data() + p * stride;
+      for (Index j = first; j < last; ++j) total[j] += sum[j];
+    }
+  });
+}
+
+// A seeded stream of draws that is the same on every platform.
+class Random {
+ public:
+  explicit Random(std::uint64_t seed) : state_(scramble(seed)) {}
+
+  Index below(Index bound) {
+    const std::uint64_t bits = scramble(state_ += 0x9e3779b97f4a7c15);
+    return bound >> 32 ? bits % bound : ((bits >> 32) * bound) >> 32;
+  }
+  void shuffle(Index* items, Index count) {
+    for (Index k = count; k > 1; --k) std::swap(items[k - 1], items[below(k)]);
+  }
+
+ private:
+  std::uint64_t state_;
+};
+
+}  // namespace fastsvm::linear

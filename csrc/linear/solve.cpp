@@ -1,0 +1,60 @@
+#include "linear/solve.hpp"
+
+#include <numeric>
+
+#include "linear/descent.hpp"
+#include "linear/lasso.hpp"
+#include "linear/newton.hpp"
+
+namespace fastsvm::linear {
+namespace {
+double knob(const char* name, double value) {
+  const char* s = std::getenv(name);
+  return s ? std::atof(s) : value;
+}  // KNOB
+
+void clip_start(const Problem& problem, Solution& solution) {
+  for (Index i = 0; i < std::ssize(solution.beta); ++i) {
+    solution.beta[i] = std::clamp(solution.beta[i], problem.lower[i], problem.upper[i]);
+  }
+}
+
+}  // namespace
+
+// Descent needs dozens of passes on easy data, but thousands on unscaled data.
+double patience(double pass, double newton, const Goal& goal) {
+  if (knob("PAT", -1) >= 0) return knob("PAT", -1);  // KNOB
+  if (newton < std::max(40 * pass, 2e6)) return 0;
+  return std::min({newton / pass, 300.0, 0.5 * goal.max_iter + 0.5});
+}
+
+double patience(const Rows& rows, bool smooth, const Goal& goal) {
+  return patience(rows.count() * (20 + 3 * rows.cost()), newton_cost(rows, smooth), goal);
+}
+
+void solve(const Rows& rows, const Batch& batch, const Goal& goal, Context context) {
+  const double passes = batch.l1 ? 0 : patience(rows, batch.smooth, goal);
+  const Vector norms = passes > 0 ? rows.norms(context.team) : Vector();
+  const Index tasks =
+      passes > 0 && batch.count >= kBundle ? ceil_div(batch.count, kBundle) : batch.count;
+  context.team.for_each(tasks, 20 * tasks * rows.count() * rows.cost(), [&](Index task) {
+    const Index first = batch.count * task / tasks, last = batch.count * (task + 1) / tasks;
+    std::vector<Problem> problems;
+    std::vector<Solution> solutions;
+    for (Index k = first; k < last; ++k) {
+      problems.push_back(batch.problem(k));
+      solutions.push_back(batch.start(k));
+      clip_start(problems.back(), solutions.back());
+    }
+    if (passes > 0) descend(rows, norms, problems, goal, passes, context, solutions);
+    context.team.for_each(last - first, [&](Index k) {
+      if (passes == 0 || solutions[k].status == Status::stalled) {
+        (batch.l1 ? lasso : newton)(rows, problems[k], goal, context, solutions[k]);
+      }
+      batch.finish(first + k, solutions[k]);
+      ++context.monitor.solved;
+    });
+  });
+}
+
+}  // namespace fastsvm::linear
