@@ -143,7 +143,11 @@ def _hard_tube(settings: Settings, problems: Problems, spread: float) -> Duals:
 def restart(duals: Duals, coef: Floats) -> Duals:
     """Overwrite the start with a feasible β near `coef`, which has any value for each position."""
     sums = None if duals.group is None else _sums(duals, _segments(duals))
+    # A value that rounding took off its bound goes back: as a free variable it would cost a step.
+    beyond = coef * (1 + 1e-13)
     np.clip(coef, duals.lower, duals.upper, out=duals.beta)
+    np.copyto(duals.beta, duals.upper, where=beyond >= duals.upper)
+    np.copyto(duals.beta, duals.lower, where=beyond <= duals.lower)
     return duals if sums is None else _with_sums(duals, sums)
 
 
@@ -167,7 +171,8 @@ def _with_sums(duals: Duals, sums: Floats) -> Duals:
     """
     segments = _segments(duals)
     beta, lower, upper = duals.beta.reshape(-1), duals.lower.ravel(), duals.upper.ravel()
-    missing = (sums.ravel() - _sums(duals, segments))[segments]
+    missing = sums.ravel() - _sums(duals, segments)
+    missing = np.where(abs(missing) > 1e-14 * abs(sums.ravel()), missing, 0.0)[segments]
     if duals.sign is not None:
         missing *= duals.sign.ravel()
     bound = np.where(missing > 0, upper, lower)
@@ -198,6 +203,7 @@ def decode(settings: Settings, problems: Problems, duals: Duals, solutions: Solu
         rho = first.copy()
         if settings.fit_intercept:
             rho, intercept = (first - second) / 2, -(first + second) / 2
+            intercept[abs(intercept) < 1e-14 * rho] = 0.0  # what is left when the two cancel
         divisor = np.where(rho > 0, rho, 1.0)
         coef, intercept = coef / problems.expand(divisor), intercept / divisor
     elif settings.kind == "one_class":

@@ -7,14 +7,14 @@ import numpy as np
 from . import _core
 from ._dual import Floats, Integers, Solutions, Stopping
 from ._formulations import Answer, restart, soft_margin
-from ._problems import Problems, Task, class_pairs
+from ._problems import BATCH_POSITIONS, Problems, Task, class_pairs
 from ._progress import Progress
 from ._settings import Settings
 
 FOLDS = 5
-_FOLD_TOL = 0.1
-"""A tenth of the margin is well below the noise that holding rows out puts into a score."""
-_BAND = 1.25
+_FOLD_TOL = 0.2
+"""A fifth of the margin is below the noise that holding rows out puts into a score."""
+_BAND = 2.0
 """Rows with y·f beyond this stay out of the folds and keep the full model's score, which is exactly
 their leave-one-out score because they are not support vectors."""
 _MIN_PROBABILITY = 1e-7  # of one pair, as in LIBSVM; it keeps the coupling regular
@@ -54,9 +54,9 @@ def calibrate(
     a, b = fit_sigmoids(problems, held_out, weights)
     # Held-out scores of a handful of rows can run against the labels. A sigmoid that reversed the
     # model would be worse than an optimistic one, and Platt's soft targets limit the optimism.
-    smallest = np.minimum(problems.sums(problems.targets > 0), problems.sums(problems.targets < 0))
-    unreliable = (a >= 0) & (smallest < 2 * FOLDS)
-    if unreliable.any():
+    if a.max() >= 0:
+        sizes = problems.sums(problems.targets > 0), problems.sums(problems.targets < 0)
+        unreliable = (a >= 0) & (np.minimum(*sizes) < 2 * FOLDS)
         a, b = np.where(unreliable, fit_sigmoids(problems, scores, weights), (a, b))
     return a, b
 
@@ -83,23 +83,24 @@ def _score_folds(
     else:
         caps = settings.C * problems.weights
     kept = near.nonzero()[0]
-    part = problems.take(kept)
-    coef, fitted, caps, fold_of = answer.coef[kept], fitted[kept], caps[kept], folds[part.samples]
-    tol = max(settings.tol, _FOLD_TOL)
-    stopping = Stopping(tol, settings.max_iter, settings.shrinking, certify=False)
-    for fold in range(FOLDS):
-        held = fold_of == fold
+    tol = max(float(settings.tol), _FOLD_TOL)
+    stopping = Stopping(tol, int(settings.max_iter), bool(settings.shrinking), certify=False)
+    together = FOLDS if FOLDS * len(kept) <= BATCH_POSITIONS else 1
+    part, source = problems.take(kept, copies=together), np.tile(kept, together)
+    coef, fitted, caps = answer.coef[source], fitted[source], caps[source]
+    fold_of = folds[part.samples] - np.arange(together).repeat(len(kept))
+    for first in range(0, FOLDS, together):
+        held = fold_of == first
         duals = restart(soft_margin(part, np.where(held, 0.0, caps), settings.fit_intercept), coef)
         duals = duals._replace(anchor=coef, anchor_fitted=fitted)
         solved = Solutions(*gram.solve(duals, stopping, progress.control()))
         values = solved.fitted
         if settings.fit_intercept:
-            # A fold that lost all of one class's rows near the margin has no intercept of its own.
+            # A fold that lost all of one class's rows near the margin has no model to score with.
             has_model = part.sums(duals.beta[0] != 0) > 0
-            intercept = np.where(has_model, -solved.multipliers[:, 0], answer.intercept)
-            values = values + part.expand(intercept)
+            values = values - part.expand(np.where(has_model, solved.multipliers[:, 0], 0.0))
             held &= part.expand(has_model)
-        scores[kept[held]] = values[held]
+        scores[source[held]] = values[held]
         progress.advance(part.size)
 
 
@@ -120,7 +121,8 @@ def fit_sigmoids(problems: Problems, scores: Floats, weights: Floats) -> tuple[F
         odds = np.exp(z)
         return problems.sums(weights * (np.log1p(odds) + (targets - 1) * z)), 1 / (1 + odds)
 
-    a, b = np.zeros(problems.size), np.log((n_negative + 1) / (n_positive + 1))
+    # Scores are in units of the margin, where slopes near -2 are usual.
+    a, b = np.full(problems.size, -2.0), np.zeros(problems.size)
     loss, p = evaluate(a, b)
     for _ in range(_NEWTON_STEPS):
         residual, curvature = weights * (targets - p), weights * p * (1 - p)
@@ -132,7 +134,7 @@ def fit_sigmoids(problems: Problems, scores: Floats, weights: Floats) -> tuple[F
         d_a, d_b = (h_ab * g_b - h_bb * g_a) / determinant, (h_ab * g_a - h_aa * g_b) / determinant
         decrease = -(g_a * d_a + g_b * d_b)
         # Below this, the step is in the region of quadratic convergence and needs no check.
-        unfinished = decrease > 1e-6 * loss
+        unfinished = decrease > 1e-4 * loss
         if not unfinished.any():
             return a + d_a, b + d_b
         step = np.ones(problems.size)

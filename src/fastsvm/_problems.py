@@ -44,10 +44,13 @@ class Problems(NamedTuple):
         """These problems among their model's."""
         return slice(self.first, self.first + self.size)
 
-    def take(self, positions: Integers) -> Problems:
-        """The same problems with only these positions, which are in ascending order."""
+    def take(self, positions: Integers, copies: int = 1) -> Problems:
+        """The same problems with only these ascending positions, all repeated `copies` times."""
+        starts = positions.searchsorted(self.offsets[:-1])
+        starts = starts + len(positions) * np.arange(copies)[:, None]
+        positions = np.tile(positions, copies)
+        offsets = np.append(starts, len(positions))
         arrays = self.samples[positions], self.targets[positions], self.weights[positions]
-        offsets = positions.searchsorted(self.offsets)
         return Problems(offsets, *arrays, self.slots[positions], self.first)
 
     def sums(self, values: NDArray[Any]) -> Floats:

@@ -34,7 +34,7 @@ def test_estimator_checks(estimator, check):
         if isinstance(estimator, NuSVC):
             estimator.set_params(nu=0.3)  # its classes weigh 3 and 14, so 0.5 is infeasible
     if "check_class_weight_classifiers" in repr(check) and isinstance(estimator, NuSVC):
-        estimator = NuSVC(nu=1e-7)  # its class weights are 1e7 apart
+        estimator = NuSVC(nu=2e-7)  # its class weights are 1e7 apart, which allows no more
     check(estimator)
 
 

@@ -5,7 +5,6 @@ import pytest
 import sklearn.svm
 from estimator_cases import ESTIMATORS, blobs, scores
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.calibration import CalibratedClassifierCV
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
@@ -14,6 +13,7 @@ from fastsvm._probability import class_probabilities, fit_sigmoids
 from fastsvm._problems import Problems, class_pairs
 
 
+@pytest.mark.filterwarnings("ignore:.*probability.*deprecated:FutureWarning")
 @pytest.mark.parametrize("classes", [2, 4])
 @pytest.mark.parametrize(
     ("cls", "options"), [(SVC, {}), (SVC, {"C": 100, "gamma": 2.0}), (NuSVC, {"nu": 0.45})]
@@ -23,9 +23,12 @@ def test_probabilities_are_as_good_as_refitted_folds(cls, options, classes):
     train, test = slice(600), slice(600, None)
     model = cls(probability=True, random_state=0, **options).fit(X[train], y[train])
     p = model.predict_proba(X[test])
-    peer = CalibratedClassifierCV(getattr(sklearn.svm, cls.__name__)(**options), ensemble=False)
+    peer = getattr(sklearn.svm, cls.__name__)(**options)
+    if "probability" not in peer.get_params():
+        pytest.skip("this scikit-learn has no probabilities to compare with")
+    peer.set_params(probability=True, random_state=0)
     reference = peer.fit(X[train], y[train]).predict_proba(X[test])
-    assert log_loss(y[test], p) < 1.03 * log_loss(y[test], reference)
+    assert log_loss(y[test], p) < 1.02 * log_loss(y[test], reference)
     assert_allclose(p.sum(axis=1), 1)
     assert_array_equal(model.predict(X[test]), p.argmax(axis=1))
     assert_allclose(model.predict_log_proba(X[test]), np.log(p))

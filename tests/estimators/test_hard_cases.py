@@ -134,6 +134,7 @@ def test_hard_tube_refuses_what_it_cannot_fit():
 @pytest.mark.parametrize("limit", [{"max_iter": 3}, {"max_iter": 0}, {"max_time": 1e-9}])
 @pytest.mark.parametrize("cls", ESTIMATORS)
 def test_limits_give_a_warning_and_a_model(cls, limit):
+    X, y = blobs(5000, 2, distance=0.5)
     with pytest.warns(ConvergenceWarning, match=f"[Rr]aise {next(iter(limit))}"):
         model = cls(**limit).fit(X, y)
     assert model.fit_status_ == 1

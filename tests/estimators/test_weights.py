@@ -46,7 +46,7 @@ def test_class_weight_is_a_sample_weight(cls, factor):
     by_class = cls(class_weight={1: factor}, gamma=0.2, tol=1e-9).fit(X, y)
     by_row = cls(gamma=0.2, tol=1e-9).fit(X, y, np.where(y == 1, factor, 1))
     assert_allclose(scores(by_class, X), scores(by_row, X), atol=1e-7)
-    assert not np.array_equal(by_class.predict(X), cls(gamma=0.2).fit(X, y).predict(X))
+    assert by_class.intercept_[0] != pytest.approx(cls(gamma=0.2).fit(X, y).intercept_[0], abs=0.01)
 
 
 @pytest.mark.parametrize("cls", ESTIMATORS)
