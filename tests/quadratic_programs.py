@@ -35,7 +35,9 @@ def _solve(K, rows, signs, bounds, costs, fit_intercept, extra=None):
     settings.tol_gap_abs = settings.tol_gap_rel = settings.tol_feas = 1e-11
     problem = sp.diags(curvature, format="csc"), linear, sp.csc_matrix(-constraints)
     cones = [clarabel.NonnegativeConeT(2 * m)]
-    solution = clarabel.DefaultSolver(*problem, -np.r_[bounds, np.zeros(m)], cones, settings).solve()
+    solution = clarabel.DefaultSolver(
+        *problem, -np.r_[bounds, np.zeros(m)], cones, settings
+    ).solve()
     assert "Solved" in str(solution.status)
     x = np.array(solution.x)
     return design @ x[: d + 1], x[d + 1]

@@ -12,9 +12,9 @@ from ._progress import Progress
 from ._settings import Settings
 
 FOLDS = 5
-_FOLD_TOL = 0.2
-"""A fifth of the margin is below the noise that holding rows out puts into a score."""
-_BAND = 2.0
+_FOLD_TOL = 0.3
+"""Folds start at the full solution, and their last digits do not move a sigmoid of two numbers."""
+_BAND = 1.6
 """Rows with y·f beyond this stay out of the folds and keep the full model's score, which is exactly
 their leave-one-out score because they are not support vectors."""
 _MIN_PROBABILITY = 1e-7  # of one pair, as in LIBSVM; it keeps the coupling regular

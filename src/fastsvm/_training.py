@@ -135,7 +135,11 @@ def _carried_over(start: Model, settings: Settings, problems: Problems, duals: D
         return np.asarray(
             coef / problems.expand(mass) * problems.expand(problems.sums(np.abs(duals.beta[0])))
         )
-    if settings.kind == "one_class" or start.kind != settings.kind or math.isinf(settings.C + start.settings.C):
+    if (
+        settings.kind == "one_class"
+        or start.kind != settings.kind
+        or math.isinf(settings.C + start.settings.C)
+    ):
         return coef
     # A coefficient on its bound follows C, and a free one does not. The two kinds balance each
     # other, so all go the way of the kind that has more mass.

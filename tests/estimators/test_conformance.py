@@ -1,6 +1,7 @@
 """scikit-learn's estimator checks, and life inside its meta-estimators."""
 
 import pickle
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.datasets import load_iris
 from sklearn.ensemble import BaggingClassifier
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.feature_selection import RFE
 from sklearn.model_selection import GridSearchCV, cross_val_score, cross_validate
 from sklearn.pipeline import make_pipeline
@@ -34,7 +36,9 @@ def test_estimator_checks(estimator, check):
         if isinstance(estimator, NuSVC):
             estimator.set_params(nu=0.3)  # its classes weigh 3 and 14, so 0.5 is infeasible
     if "check_class_weight_classifiers" in repr(check) and isinstance(estimator, NuSVC):
-        estimator = NuSVC(nu=2e-7)  # its class weights are 1e7 apart, which allows no more
+        # Its class weights are 1e7 apart, which allows no larger nu. It also sets max_iter=1000.
+        estimator = NuSVC(nu=1.5e-7)
+        warnings.simplefilter("ignore", ConvergenceWarning)
     check(estimator)
 
 
