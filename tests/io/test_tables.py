@@ -29,6 +29,7 @@ def assert_clean(table):
         "\ufeff" + CLEAN.rstrip(),
         "Kind, by size\n\n" + CLEAN,
         'A "title,,\n,,\n' + CLEAN,
+        CLEAN.replace("é", "e\u0301").replace("b c", "b\xa0c"),
         "sep=;\n" + CLEAN.replace(",", ";"),
         CLEAN.replace("width,height,kind", '"WIDTH","Height","Kind"').replace("1.5", '"+1.5"'),
     ],

@@ -13,11 +13,14 @@ import numpy as np
 from .._settings import KINDS, Settings
 from ..io.libsvm import KERNELS
 from ..kernels import BUILT_IN
+from ..linear.settings import CLASSIFIER_LOSSES, REGRESSOR_LOSSES, LinearSettings
 from . import UsageError
 from ._data import Data
 from ._output import shows_progress
 
-CLASSIFIERS = ("c_svc", "nu_svc")
+LINEAR = ("linear_svc", "linear_svr")
+CLASSIFIERS = ("c_svc", "nu_svc", "linear_svc")
+_LINEAR_ONLY = ("loss", "penalty", "multi_class", "intercept_scaling")
 _KERNELS = (*KERNELS, *(name for name in BUILT_IN if name not in KERNELS))
 
 
@@ -27,9 +30,10 @@ def add_problem_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "-s",
         "--type",
-        type=_numbered(KINDS, 5),
+        type=_numbered(KINDS + LINEAR, 5),
         default="c_svc",
-        help="0 or c-svc (default), 1 or nu-svc, 2 or one-class, 3 or epsilon-svr, 4 or nu-svr",
+        help="0 or c-svc (default), 1 or nu-svc, 2 or one-class, 3 or epsilon-svr, 4 or nu-svr, "
+        "linear-svc, linear-svr",
     )
     add(
         "-t",
@@ -43,8 +47,13 @@ def add_problem_arguments(parser: argparse.ArgumentParser) -> None:
     add("-r", "--coef0", type=float, default=0.0, help="of poly and sigmoid (default: 0)")
     add("-c", "--cost", type=float, default=1.0, help="C; inf for a hard margin (default: 1)")
     add("-n", "--nu", type=float, default=0.5, help="of nu-svc, one-class, nu-svr (default: 0.5)")
-    add("-p", "--epsilon", type=float, default=0.1, help="of epsilon-svr's loss (default: 0.1)")
-    add("-e", "--tol", type=float, help="the largest KKT violation allowed (default: 0.001)")
+    add("-p", "--epsilon", type=float, help="of the loss (default: 0.1; linear-svr: 0)")
+    add(
+        "-e",
+        "--tol",
+        type=float,
+        help="the largest KKT violation (default: 0.001); linear types: duality gap (0.0001)",
+    )
     add(
         "-w",
         "--weight",
@@ -56,6 +65,20 @@ def add_problem_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--balanced", action="store_true", help="give all classes the same total weight")
     add("--no-intercept", action="store_true", help="fix the intercept at 0")
+    add = parser.add_argument_group("linear-svc and linear-svr").add_argument
+    add(
+        "--loss",
+        type=_numbered(CLASSIFIER_LOSSES + REGRESSOR_LOSSES, 0),
+        help="hinge or squared-hinge (default); epsilon-insensitive (default) or "
+        "squared-epsilon-insensitive",
+    )
+    add("--penalty", choices=("l1", "l2"), help="default: l2")
+    add(
+        "--multi-class",
+        type=_numbered(("ovr", "crammer_singer"), 0),
+        help="ovr (default) or crammer-singer",
+    )
+    add("--intercept-scaling", type=float, metavar="X", help="the constant feature (default: 1)")
 
 
 def add_solver_arguments(parser: argparse.ArgumentParser) -> None:
@@ -94,20 +117,23 @@ def megabytes(word: str) -> float | str:
     return word if word == "auto" else float(word)
 
 
-def checked_settings(args: argparse.Namespace) -> Settings:
-    """The settings, as far as they do not depend on the data: see `settings_for`.
+def checked_settings(args: argparse.Namespace) -> Any:
+    """`Settings` or `LinearSettings`, but for what depends on the data: see `settings_for`.
 
     As in svm-train, a flag that the type of SVM does not use is ignored.
     """
     kind = args.type
-    given = {
+    given = {name: getattr(args, name) for name in _LINEAR_ONLY}
+    _check_family(args)
+    given |= {
+        "kind": kind,
         "kernel": args.kernel,
         "gamma": args.gamma,
         "degree": args.degree,
         "coef0": args.coef0,
         "C": None if kind in ("nu_svc", "one_class") else args.cost,
-        "nu": None if kind in ("c_svc", "epsilon_svr") else args.nu,
-        "epsilon": args.epsilon if kind == "epsilon_svr" else None,
+        "nu": args.nu if kind in ("nu_svc", "one_class", "nu_svr") else None,
+        "epsilon": args.epsilon if kind in ("epsilon_svr", "linear_svr") else None,
         "tol": args.tol,
         "fit_intercept": not args.no_intercept,
         "n_jobs": args.threads,
@@ -117,7 +143,10 @@ def checked_settings(args: argparse.Namespace) -> Settings:
         given |= {"shrinking": bool(args.shrinking), "seed": args.seed % 2**32}
         given["verbose"] = shows_progress(args)
         given["probability"] = bool(getattr(args, "probability", 0)) and kind in CLASSIFIERS
-    settings = Settings(kind, **{name: value for name, value in given.items() if value is not None})
+    if kind == "linear_svr":
+        given["loss"] = args.loss or REGRESSOR_LOSSES[0]
+    family: Any = LinearSettings if kind in LINEAR else Settings
+    settings = family(**{key: given[key] for key in family._fields if given.get(key) is not None})
     try:
         settings.check()
     except ValueError as error:
@@ -130,9 +159,24 @@ def checked_settings(args: argparse.Namespace) -> Settings:
     return settings
 
 
-def settings_for(settings: Settings, args: argparse.Namespace, data: Data) -> Settings:
+def _check_family(args: argparse.Namespace) -> None:
+    """Refuse the options of linear solvers for kernel SVMs, and the reverse."""
+    name = args.type.replace("_", "-")
+    if args.type not in LINEAR:
+        for option in _LINEAR_ONLY:
+            if getattr(args, option) is not None:
+                flag = "--" + option.replace("_", "-")
+                raise UsageError(f"{flag} is for --type linear-svc or linear-svr, not {name}.")
+    elif args.kernel not in (None, "linear") or getattr(args, "probability", False):
+        raise UsageError(f"{name} has neither kernels nor probabilities. Use c-svc or epsilon-svr.")
+    elif args.loss and (args.loss in CLASSIFIER_LOSSES) != (args.type in CLASSIFIERS):
+        raise UsageError(f"{name} cannot use the loss {args.loss}.")
+
+
+def settings_for(settings: Any, args: argparse.Namespace, data: Data) -> Any:
     """Fill in the default gamma and the class weights."""
-    if settings.gamma == 0:  # svm-train counts features by the largest index, even if 0 is used
+    if args.type not in LINEAR and settings.gamma == 0:
+        # svm-train counts features by the largest index, even if index 0 is used.
         settings = settings._replace(gamma=1 / max(data.X.shape[1] - (data.first_index == 0), 1))
     return settings._replace(class_weight=class_weight(args, data))
 

@@ -14,6 +14,7 @@ from .._model import Model
 from ..io import libsvm
 from ..io._files import split_name
 from ..io.scaling import Scaling
+from ..linear import LinearModel
 from ._data import Data, kernel_values, read_data, scale_in_memory, shifted
 
 
@@ -68,15 +69,17 @@ def align(trained: Trained, data: Data, open_ended: bool) -> tuple[Any, Any]:
     support vectors, so that it still counts in distances. `open_ended` says that the model, being
     from a LIBSVM file, may have had more columns than it shows.
     """
-    model, X, width = trained.model, data.X, trained.model.shape_fit[1]
-    if model.kernel.name == "precomputed":
+    model, X = trained.model, data.X
+    linear = isinstance(model, LinearModel)
+    width = model.coef.shape[1] if linear else model.shape_fit[1]
+    if not linear and model.kernel.name == "precomputed":
         X = kernel_values(data, width)
         model = replace(model, shape_fit=(X.shape[1], X.shape[1])) if X.shape[1] > width else model
     elif data.first_index is not None:
         if trained.columns is not None:
             raise ValueError("The model finds its columns by name, so it needs a table.")
         shift = data.first_index - trained.first_index
-        if trained.scaling is not None:
+        if linear or trained.scaling is not None:  # an unknown feature counts for nothing
             X = shifted(X, shift, width)
         else:
             before = max(0, -shift)
@@ -84,8 +87,11 @@ def align(trained: Trained, data: Data, open_ended: bool) -> tuple[Any, Any]:
             model, X = _with_columns(model, before, total), shifted(X, shift + before, total)
     elif open_ended and X.shape[1] > width:
         model = _with_columns(model, 0, X.shape[1])
-    X = model.check(X)
-    return model, X if trained.scaling is None else scale_in_memory(trained.scaling, X)
+    elif X.shape[1] != width:
+        raise ValueError(f"The data have {X.shape[1]} features, but the model has {width}.")
+    if trained.scaling is not None:
+        X = scale_in_memory(trained.scaling, X)
+    return model, X if linear else model.check(X)
 
 
 def _with_columns(model: Model, shift: int, width: int) -> Model:

@@ -22,6 +22,7 @@ from .._dual import Floats
 from .._resources import thread_count
 from ..io._files import open_output, split_name
 from ..io.svmlight import write_rows
+from ..linear import LinearModel
 from . import Exit, UsageError, _confidence, _data, _options, _output, _trained
 from ._trained import Trained
 
@@ -31,6 +32,7 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s [options] DATA MODEL OUTPUT"
     _data.add_data_arguments(parser)
     parser.add_argument("model", metavar="MODEL", help="a LIBSVM or .fsvm model file")
     parser.add_argument(
@@ -39,9 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="gets a line for each row (- for standard output); .csv and .tsv get a header too",
     )
     _options.add_probability_argument(parser, "1: also write each class's probability")
-    parser.add_argument(
-        "--scores", action="store_true", help="also write the decision values, one for each pair"
-    )
+    parser.add_argument("--scores", action="store_true", help="also write the decision values")
     _output.add_run_arguments(parser)
 
 
@@ -67,7 +67,7 @@ def run(args: argparse.Namespace) -> Exit:
 
 
 def _has_probabilities(trained: Trained) -> bool:
-    parts = trained.model.prob_a, trained.laplace_scale, trained.density_marks
+    parts = getattr(trained.model, "prob_a", None), trained.laplace_scale, trained.density_marks
     return any(part is not None for part in parts)
 
 
@@ -81,17 +81,27 @@ def _predict(
     if args.probability and classes is not None:
         chances = model.probabilities(X, control)
         return classes[chances.argmax(axis=1)], ["labels", *names], chances
-    # As in svm-predict, -b 0 votes even if the model has probabilities.
-    predicted = model.predict(X, control) if classes is None else classes[model.vote(X, control)]
+    if classes is None or isinstance(model, LinearModel):
+        predicted = model.predict(X, control)
+    else:  # as in svm-predict, -b 0 votes even if the model has probabilities
+        predicted = classes[model.vote(X, control)]
     if args.probability and trained.density_marks is not None:
         normal = _confidence.normal_probability(
             model.decision_values(X, control), trained.density_marks
         )
         return predicted, ["label", "normal", "outlier"], np.hstack([normal, (1 - normal).round(3)])
     if args.scores:
-        pairs = [f"{a}|{b}" for k, a in enumerate(names) for b in names[k + 1 :]]
-        return predicted, ["label", *(pairs or ["score"])], model.decision_values(X, control)
+        return predicted, ["label", *_score_names(model, names)], model.decision_values(X, control)
     return predicted, [], np.empty((len(predicted), 0))
+
+
+def _score_names(model: Any, classes: list[str]) -> list[str]:
+    """A score named a|b is positive for a and negative for b."""
+    if not classes:
+        return ["score"]
+    if isinstance(model, LinearModel):
+        return classes if len(model.coef) > 1 else [f"{classes[1]}|{classes[0]}"]
+    return [f"{a}|{b}" for k, a in enumerate(classes) for b in classes[k + 1 :]]
 
 
 def _label_text(label: Any) -> str:
@@ -143,7 +153,8 @@ def _report(args: argparse.Namespace, trained: Trained, predicted: Any, y: Any) 
             "Prob. model for test data: target value = predicted value + z,",
             f"z: Laplace distribution e^(-|z|/sigma)/(2sigma),sigma={trained.laplace_scale:g}",
         ]
-    if y is not None and model.kind.endswith("svr"):
+    regression = model.classes is None and getattr(model, "kind", None) != "one_class"
+    if y is not None and regression:
         fields |= _output.regression_errors(predicted, y)
         lines += [
             f"Mean squared error = {fields['mean_squared_error']:g} (regression)",

@@ -25,6 +25,7 @@ _VALUES_AT_ONCE = 1 << 20  # scaling can fill in a sparse matrix, so it is done 
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s [options] DATA"
     add = parser.add_argument
     add("data", metavar="DATA", help="svmlight text, possibly compressed; - for standard input")
     add("-o", "--output", default="-", metavar="FILE", help="default: standard output")

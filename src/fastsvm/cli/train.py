@@ -1,8 +1,8 @@
-"""Train a support vector machine. Every flag of svm-train has the same meaning here.
+"""Train a support vector machine. Each flag of svm-train means the same here.
 
-fastsvm train -c 8 -g 0.5 train.txt                     writes train.txt.model for svm-predict
-fastsvm train --scale --target label train.csv          writes train.csv.fsvm
-fastsvm train -v 5 train.txt                            prints the cross-validated accuracy
+fastsvm train -c 8 -g 0.5 train.txt               writes train.txt.model
+fastsvm train --scale --target label train.csv    writes train.csv.fsvm
+fastsvm train -v 5 train.txt                      cross-validates
 """
 
 from __future__ import annotations
@@ -17,6 +17,7 @@ from typing import Any
 
 import numpy as np
 
+from .. import linear
 from .._control import Control
 from .._resources import thread_count
 from .._training import train
@@ -31,6 +32,7 @@ _LAPLACE_FOLDS = 5
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s [options] DATA [MODEL]"
     _data.add_data_arguments(parser)
     parser.add_argument(
         "model",
@@ -96,10 +98,12 @@ def model_path(args: argparse.Namespace) -> str:
     if path is None and args.data == "-":
         raise UsageError("Name the MODEL file, since the data come from standard input.")
     if path is None:
-        path = os.path.basename(args.data) + (".model" if kind == "svmlight" else ".fsvm")
+        as_svm_train = kind == "svmlight" and args.type not in _options.LINEAR
+        path = os.path.basename(args.data) + (".model" if as_svm_train else ".fsvm")
     _output.check_destination(path, args.data, args.labels)
     if not _trained.is_fsvm(path):
         _refuse_for_libsvm("a table's column names" if kind in ("csv", "parquet") else None, path)
+        _refuse_for_libsvm(f"a {args.type} model" if args.type in _options.LINEAR else None, path)
         _refuse_for_libsvm("the scaling" if args.scale else None, path)
         _refuse_for_libsvm(libsvm.obstacle(args.kernel or "rbf", None), path)
     return str(path)
@@ -129,7 +133,8 @@ def fit(settings: Any, args: argparse.Namespace, data: Data) -> Trained:
         scaling = Scaling.fit(X, *args.scale)
         _data.warn_if_densified(scaling, X, "--scale-range 0 1")
         X = _data.scale_in_memory(scaling, X)
-    model = train(settings, X, data.y)
+    solver: Any = linear.train if args.type in _options.LINEAR else train
+    model = solver(settings, X, data.y)
 
     laplace_scale = density_marks = None
     if args.probability and args.type == "one_class":
@@ -143,7 +148,15 @@ def fit(settings: Any, args: argparse.Namespace, data: Data) -> Trained:
 
 
 def _report(args: argparse.Namespace, model: Any, data: Data, path: str, seconds: float) -> None:
-    record, (rows, features) = model.record, data.X.shape
+    rows, features = data.X.shape
+    details: dict[str, Any]
+    if args.type in _options.LINEAR:
+        record, measure, distance = model.report, "duality_gap", model.report.gap.max()
+        size, details = [], {"nonzero_weights": np.count_nonzero(model.coef)}
+    else:
+        record, measure, distance = model.record, "violation", model.record.violation.max()
+        size = [f"Total nSV = {len(model.support)}"]
+        details = {"support_vectors": len(model.support), "gamma": model.kernel.gamma or None}
     fields = {
         "model": path,
         "type": args.type,
@@ -151,18 +164,17 @@ def _report(args: argparse.Namespace, model: Any, data: Data, path: str, seconds
         "features": features,
         "classes": model.classes,
         "optimal": model.warning() is None,
-        "violation": record.violation.max(),
+        measure: distance,
         "iterations": record.iterations.sum(),
-        "support_vectors": len(model.support),
-        "gamma": model.kernel.gamma or None,
+        **details,
         "seconds": seconds,
     }
     classes = "" if model.classes is None else f" in {len(model.classes)} classes"
     lines = [
         f"Trained {args.type} on {rows} rows of {features} features{classes} in {seconds:.3g} s.",
         f"{'Optimal' if fields['optimal'] else 'NOT optimal'} after {fields['iterations']} steps: "
-        f"violation {fields['violation']:.3g}, tol {model.settings.tol:g}.",
-        f"Total nSV = {len(model.support)}",
+        f"{measure.replace('_', ' ')} {distance:.3g}, tol {model.settings.tol:g}.",
+        *size,
         f"Wrote {path}",
     ]
     _output.report(args, lines, fields, beside_data=path == "-")

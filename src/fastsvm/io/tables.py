@@ -5,8 +5,8 @@ from __future__ import annotations
 import csv
 import io
 import re
+import unicodedata
 from collections.abc import Sequence
-from itertools import islice
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 _SEPARATORS = "\t;|,"  # rarest in text first
 _LINES_BEFORE_HEADER = 50
+_BYTES_BEFORE_HEADER = 1 << 14
 _WORD = re.compile(r"[^\W\d_eE]|^[eE]")  # a letter that no number has
 
 
@@ -68,7 +69,7 @@ class Table:
         self.names = [name for name, _ in self._columns]
         self._places: dict[str, list[int]] = {}
         for place, name in enumerate(self.names):
-            self._places.setdefault(name.casefold(), []).append(place)
+            self._places.setdefault(_key(name), []).append(place)
 
     def _read_csv(
         self, path: Path, expected: Sequence[str], style: CsvStyle
@@ -78,12 +79,15 @@ class Table:
 
         with open_input(path) as stream:
             try:
-                text = io.StringIO(stream.read().decode(style.encoding).lstrip("\ufeff"), None)
+                decoded = io.TextIOWrapper(io.BytesIO(stream.read()), style.encoding)
+                body = decoded.read().removeprefix("\ufeff").encode()  # with LF line ends
+                decoded.close()
             except UnicodeError:
                 raise ValueError(
                     f"{self.name} is not {style.encoding} text. Name its encoding with --encoding."
                 ) from None
-        top = list(islice(text, _LINES_BEFORE_HEADER))
+        lines = io.BytesIO(body).readlines(_BYTES_BEFORE_HEADER)[:_LINES_BEFORE_HEADER]
+        top = [content.decode() for content in lines]
         if not "".join(top).strip():
             raise ValueError(f"{self.name} is empty.")
         if style.header:
@@ -96,13 +100,12 @@ class Table:
             names = [str(j + 1) for j in range(len(names))]
         elif not any(_WORD.search(name) or name in expected for name in names):
             raise ValueError(f"{self.name} has no row of column names. Pass --no-header.")
-        body = "".join([*top[line:], text.read()])
+        body = body[sum(map(len, lines[:line])) :]
         try:
-            frame = pl.read_csv(
-                body.encode(), has_header=False, separator=separator, infer_schema=False
-            )
+            frame = pl.read_csv(body, has_header=False, separator=separator, infer_schema=False)
         except pl.exceptions.PolarsError:  # which does not say where
-            for row, cells in enumerate(csv.reader(io.StringIO(body), delimiter=separator), line):
+            rows = csv.reader(map(bytes.decode, io.BytesIO(body)), delimiter=separator)
+            for row, cells in enumerate(rows, line):
                 if len(cells) > len(names):
                     fault = f"{len(cells)} cells, but the table has {len(names)} columns"
                     raise ValueError(f"{self.name}, row {row + 1}: {fault}.") from None
@@ -113,12 +116,12 @@ class Table:
 
     def is_filled(self, name: str) -> bool:
         """Whether there is such a column, with anything in it."""
-        places = self._places.get(name.strip().casefold(), [])
+        places = self._places.get(_key(name), [])
         return any(self._columns[place][1].is_not_null().any() for place in places)
 
     def place(self, name: str) -> int:
         """The position of a column. Letter case counts only where it tells two columns apart."""
-        alike = self._places.get(name.strip().casefold(), [])
+        alike = self._places.get(_key(name), [])
         exact = [place for place in alike if self.names[place] == name.strip()] or alike
         if len(exact) > 1:
             raise ValueError(f"{self.name} has {len(exact)} columns named {name!r}.")
@@ -162,7 +165,11 @@ class Table:
             marks = words.filter(~np.isfinite(values)).str.contains("(?i)^(#?n/?a|nan|null|[?])$")
             if marks.all() and np.isfinite(values).any():  # numbers, of which some are missing
                 raise self._bad_cell(int(np.isfinite(values).argmin()), place)
-        return np.array(words.to_list(), dtype=str)
+        # Labels that look the same are one class, however they are encoded.
+        words = words.str.normalize("NFC").str.replace_all("\xa0", " ", literal=True)
+        distinct = words.unique().to_list()
+        codes = words.cast(pl.Enum(distinct)).to_physical().to_numpy()
+        return np.asarray(np.array(distinct, dtype=str)[codes])
 
     def _as_numbers(self, frame: pl.DataFrame) -> Floats:
         """NaN stands for each cell that is not a number."""
@@ -190,9 +197,14 @@ class Table:
         hint = ""
         if re.fullmatch(r"[+-]?\d*,\d+([eE].*)?", cell):
             hint = " If that is a decimal comma, pass --decimal-comma."
-        elif row == 0 and _WORD.search(cell):
+        elif np.isnan(self._as_numbers(cells.to_frame())).all():
             hint = " To leave a column out, pass --ignore."
         return ValueError(f"{where}: {cell!r} is not a finite number.{hint}")
+
+
+def _key(name: str) -> str:
+    """A column's name, without what differs between two typings of it."""
+    return unicodedata.normalize("NFKC", name).strip().casefold()
 
 
 def _cells(line: str, separator: str) -> list[str]:
@@ -201,10 +213,10 @@ def _cells(line: str, separator: str) -> list[str]:
 
 def _find_header(lines: list[str], expected: Sequence[str]) -> tuple[int, str]:
     """The first line and separator that give the most expected names, and then the most words."""
-    wanted = {name.strip().casefold() for name in expected}
+    wanted = {_key(name) for name in expected}
 
     def merit(candidate: tuple[int, str]) -> tuple[int, int, int]:
-        cells = [cell.strip().casefold() for cell in _cells(lines[candidate[0]], candidate[1])]
+        cells = [_key(cell) for cell in _cells(lines[candidate[0]], candidate[1])]
         return len(wanted.intersection(cells)), sum(map(bool, map(_WORD.search, cells))), len(cells)
 
     candidates = [
