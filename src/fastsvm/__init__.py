@@ -19,6 +19,8 @@ _EXPORTS: dict[str, str] = {
     "PegasosClassifier": ".estimators.pegasos",
     "CompiledKernel": ".kernels",
     "load_svmlight_file": ".io.svmlight",
+    "from_sklearn": ".io.sklearn_models",
+    "to_sklearn": ".io.sklearn_models",
     "load_libsvm_model": ".io.libsvm_estimators",
     "save_libsvm_model": ".io.libsvm_estimators",
 }

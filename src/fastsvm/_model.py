@@ -72,6 +72,8 @@ class Model:
     prob_b: Floats | None = None
     record: Record | None = None
     """None for a model that was not trained here."""
+    always_votes: bool = False
+    """Whether `predict` ignores the probabilities, as a model from scikit-learn did there."""
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "expansion"}
@@ -147,7 +149,7 @@ class Model:
             return 1 - 2 * self.vote(X, control)
         if self.classes is None:
             return self.decision_values(X, control).ravel()
-        if self.prob_a is None:
+        if self.prob_a is None or self.always_votes:
             return self.classes.take(self.vote(X, control))
         winners: Integers = self.probabilities(X, control).argmax(axis=1)
         return self.classes.take(winners)
