@@ -209,7 +209,8 @@ def decode(settings: Settings, problems: Problems, duals: Duals, solutions: Solu
     elif settings.kind == "one_class":
         intercept += _ONE_CLASS_BOUNDARY_SHARE * min(settings.tol, 0.1) * np.minimum(abs(first), 1)
     elif settings.kind == "nu_svr":
-        intercept, epsilon = -(first + second) / 2, (second - first) / 2
+        # At ν = 1 the multipliers can cross; the tube is then a line.
+        intercept, epsilon = -(first + second) / 2, np.maximum((second - first) / 2, 0.0)
     elif settings.kind == "epsilon_svr":
         epsilon += settings.epsilon
     return Answer(coef, intercept, rho, epsilon)

@@ -3,20 +3,24 @@
 from __future__ import annotations
 
 import numpy as np
+from numpy.typing import NDArray
 
 from . import _core
+from ._control import Status
 from ._dual import Floats, Integers, Solutions, Stopping
 from ._formulations import Answer, restart, soft_margin
 from ._problems import BATCH_POSITIONS, Problems, Task, class_pairs
 from ._progress import Progress
 from ._settings import Settings
 
+Mask = NDArray[np.bool_]
+
 FOLDS = 5
 _FOLD_TOL = 0.3
 """Folds start at the full solution, and their last digits do not move a sigmoid of two numbers."""
-_BAND = 1.6
-"""Rows with y·f beyond this stay out of the folds and keep the full model's score, which is exactly
-their leave-one-out score because they are not support vectors."""
+_BANDS = 20
+_SPARE_ROWS = 2, 32
+"""A fold has the support vectors and up to 2 · (their number) + 32 of the rows nearest to them."""
 _MIN_PROBABILITY = 1e-7  # of one pair, as in LIBSVM; it keeps the coupling regular
 _NEWTON_STEPS = 100
 
@@ -41,13 +45,14 @@ def calibrate(
     folds: Integers,
     progress: Progress,
 ) -> tuple[Floats, Floats]:
-    """The sigmoids' slopes and offsets for a solved batch."""
-    fitted = solutions.fitted / problems.expand(answer.rho)
-    scores = fitted + problems.expand(answer.intercept)
-    near = (answer.coef != 0) | (problems.targets * scores < _BAND)
-    near[problems.offsets[:-1]] = True  # no problem may be empty
+    """The sigmoids' slopes and offsets for a solved batch.
+
+    If a limit cuts a fold short, that goes into the status and violation of `solutions`.
+    """
+    scores = solutions.fitted / problems.expand(answer.rho) + problems.expand(answer.intercept)
+    near = _near_margin(problems, answer.coef != 0, problems.targets * scores)
     held_out = scores.copy()
-    _score_folds(settings, gram, problems, answer, fitted, near, folds, held_out, progress)
+    _score_folds(settings, gram, problems, answer, solutions, near, folds, held_out, progress)
 
     weights = task.sample_weight
     weights = np.ones(len(scores)) if weights is None else weights[problems.samples]
@@ -61,13 +66,29 @@ def calibrate(
     return a, b
 
 
+def _near_margin(problems: Problems, is_support: Mask, margins: Floats) -> Mask:
+    """The positions that the folds train on, all with y·f under 2.
+
+    The others keep the full model's score, which is exactly their leave-one-out score because they
+    are not support vectors. A histogram of each problem's margins stands in for a sort.
+    """
+    band = (_BANDS * (margins - 1)).clip(0, _BANDS).astype(np.int64)
+    cells = band + problems.expand(np.arange(problems.size) * (_BANDS + 1))
+    counts = np.bincount(cells, minlength=problems.size * (_BANDS + 1)).reshape(problems.size, -1)
+    allowed = (1 + _SPARE_ROWS[0]) * problems.sums(is_support) + _SPARE_ROWS[1]
+    bands = (counts[:, :-1].cumsum(axis=1) <= allowed[:, None]).sum(axis=1)
+    near: Mask = is_support | (band < problems.expand(bands))
+    near[problems.offsets[:-1]] = True  # no problem may be empty
+    return near
+
+
 def _score_folds(
     settings: Settings,
     gram: _core.Gram,
     problems: Problems,
     answer: Answer,
-    fitted: Floats,
-    near: np.typing.NDArray[np.bool_],
+    solutions: Solutions,
+    near: Mask,
     folds: Integers,
     scores: Floats,
     progress: Progress,
@@ -76,6 +97,7 @@ def _score_folds(
 
     Every fold is the C-SVC that is equivalent to the full model, so no fold is infeasible.
     """
+    fitted = solutions.fitted / problems.expand(answer.rho)
     if settings.hard_margin:
         caps = np.full(len(fitted), np.abs(answer.coef).sum())
     elif settings.kind == "nu_svc":
@@ -86,14 +108,26 @@ def _score_folds(
     tol = max(float(settings.tol), _FOLD_TOL)
     stopping = Stopping(tol, int(settings.max_iter), bool(settings.shrinking), certify=False)
     together = FOLDS if FOLDS * len(kept) <= BATCH_POSITIONS else 1
-    part, source = problems.take(kept, copies=together), np.tile(kept, together)
+    part, source = problems.take(kept, copies=together), np.concatenate([kept] * together)
     coef, fitted, caps = answer.coef[source], fitted[source], caps[source]
     fold_of = folds[part.samples] - np.arange(together).repeat(len(kept))
+    # Shrinking support vectors can always restore Σβ = 0, so the start involves no other row.
+    is_support = coef != 0
+    is_support[part.offsets[:-1]] = True
+    support = is_support.nonzero()[0]
+    support_part = part.take(support)
     for first in range(0, FOLDS, together):
         held = fold_of == first
-        duals = restart(soft_margin(part, np.where(held, 0.0, caps), settings.fit_intercept), coef)
+        fold_caps = np.where(held, 0.0, caps)
+        start = soft_margin(support_part, fold_caps[support], settings.fit_intercept)
+        duals = soft_margin(part, fold_caps, settings.fit_intercept)
+        duals.beta[0, support] = restart(start, coef[support]).beta[0]
         duals = duals._replace(anchor=coef, anchor_fitted=fitted)
         solved = Solutions(*gram.solve(duals, stopping, progress.control()))
+        for cut in (solved.status != Status.OPTIMAL).nonzero()[0]:
+            if solved.status[cut] != Status.STALLED:
+                solutions.status[cut % problems.size] = solved.status[cut]
+                solutions.violation[cut % problems.size] = solved.violation[cut]
         values = solved.fitted
         if settings.fit_intercept:
             # A fold that lost all of one class's rows near the margin has no model to score with.

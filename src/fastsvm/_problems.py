@@ -16,7 +16,7 @@ from ._settings import CLASSIFIERS, Settings
 MAX_CLASSES = 3000
 MAX_SINGLETON_CLASSES = 500
 """The limit when there are fewer than two rows for each class."""
-BATCH_POSITIONS = 1 << 21
+BATCH_POSITIONS = 1 << 20
 """Problems go to the core in batches of about this many rows, which take 100 bytes each."""
 
 
@@ -47,9 +47,10 @@ class Problems(NamedTuple):
     def take(self, positions: Integers, copies: int = 1) -> Problems:
         """The same problems with only these ascending positions, all repeated `copies` times."""
         starts = positions.searchsorted(self.offsets[:-1])
-        starts = starts + len(positions) * np.arange(copies)[:, None]
-        positions = np.tile(positions, copies)
-        offsets = np.append(starts, len(positions))
+        if copies > 1:
+            starts = (starts + len(positions) * np.arange(copies)[:, None]).ravel()
+            positions = np.concatenate([positions] * copies)
+        offsets = np.concatenate([starts, [len(positions)]])
         arrays = self.samples[positions], self.targets[positions], self.weights[positions]
         return Problems(offsets, *arrays, self.slots[positions], self.first)
 

@@ -14,7 +14,10 @@ CLASSIFIERS = ("c_svc", "nu_svc")
 
 
 class Settings(NamedTuple):
-    """Apart from `kind` and `seed`, the fields are the estimators' parameters of the same name."""
+    """Apart from `kind` and `seed`, the fields are the estimators' parameters of the same name.
+
+    Pickles hold the fields by position, so new ones go last and have defaults.
+    """
 
     kind: str = "c_svc"
     kernel: Any = "rbf"

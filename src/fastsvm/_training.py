@@ -129,7 +129,7 @@ def _carried_over(start: Model, settings: Settings, problems: Problems, duals: D
     coef = start.coef_at(problems)
     size = np.abs(coef)
     if settings.free_margin and start.record is not None and start.settings.free_margin:
-        return coef * problems.expand(start.record.rho[problems.numbers])
+        return np.asarray(coef * problems.expand(start.record.rho[problems.numbers]))
     if settings.free_margin:
         mass = np.maximum(problems.sums(size), np.finfo(np.float64).tiny)
         return np.asarray(

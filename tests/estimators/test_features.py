@@ -5,6 +5,7 @@ import pytest
 import sklearn.svm
 from estimator_cases import ESTIMATORS, blobs, scores
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
@@ -54,6 +55,14 @@ def test_random_state_decides_the_folds():
     a, b, c = (SVC(probability=True, random_state=seed).fit(X, y).probA_ for seed in (0, 0, 1))
     assert_array_equal(a, b)
     assert not np.array_equal(a, c)
+
+
+def test_a_fold_that_is_cut_short_is_reported():
+    X, y = blobs(600, 2, distance=0.5)
+    model = SVC(warm_start=True, random_state=0).fit(X, y)
+    assert model.set_params(max_iter=2).fit(X, y).fit_status_ == 0
+    with pytest.warns(ConvergenceWarning, match="max_iter"):
+        model.set_params(probability=True).fit(X, y)
 
 
 def test_sigmoid_is_the_maximum_likelihood():

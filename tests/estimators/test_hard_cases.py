@@ -11,6 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from fastsvm import SVC, SVR, NuSVC, NuSVR, OneClassSVM
 
 X, y = blobs(100, 2, features=3, distance=0.8)
+STEPS = 50_000_000  # some seconds of work: the limit only turns a hang into a failure
 HANGS = {
     "unscaled": (X * [1, 1e3, 1e5], y, {"kernel": "linear"}),
     "high degree": (X + 3, y, {"kernel": "poly", "degree": 7, "gamma": 4000.0}),
@@ -28,14 +29,13 @@ def test_ends_with_a_model_or_advice(cls, case):
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         try:
-            # The limit only turns a hang into a failure.
-            model = cls(max_time=60, **options).fit(data, labels)
+            model = cls(max_iter=STEPS, **options).fit(data, labels)
             assert np.isfinite(scores(model, data)).all()
             messages = [str(warning.message) for warning in caught]
         except ValueError as error:
             messages = [str(error)]
     for message in messages:
-        assert "max_time" not in message
+        assert "max_iter" not in message
         assert "scale the features" in message.lower() or "kernel='rbf'" in message
 
 
@@ -121,14 +121,14 @@ def test_hard_margin(scale):
     ],
 )
 def test_hard_margin_refuses_overlap(data, labels, kernel, fit_intercept):
-    model = SVC(C=np.inf, kernel=kernel, fit_intercept=fit_intercept, max_time=60)
+    model = SVC(C=np.inf, kernel=kernel, fit_intercept=fit_intercept, max_iter=STEPS)
     with pytest.raises(ValueError, match=r"not separable.*finite C"):
         model.fit(data, labels)
 
 
 def test_hard_tube_refuses_what_it_cannot_fit():
     with pytest.raises(ValueError, match="finite C"):
-        SVR(C=np.inf, kernel="linear", max_time=60).fit(X, y)
+        SVR(C=np.inf, kernel="linear", max_iter=STEPS).fit(X, y)
 
 
 @pytest.mark.parametrize("limit", [{"max_iter": 3}, {"max_iter": 0}, {"max_time": 1e-9}])

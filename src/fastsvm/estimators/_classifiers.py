@@ -26,6 +26,7 @@ class OneVsOneSVM(ClassifierMixin, KernelSVM):  # type: ignore[misc]
     decision_function_shape: str
     break_ties: bool
     random_state: Any
+    classes_: Any
 
     def _wants_probability(self) -> bool:
         # "deprecated" is scikit-learn's default, and arrives with parameters copied from there.
@@ -82,7 +83,8 @@ class OneVsOneSVM(ClassifierMixin, KernelSVM):  # type: ignore[misc]
             winners = model.class_scores(X, control).argmax(axis=1)
         else:
             winners = model.vote(X, control)
-        return np.asarray(self.classes_).take(winners)
+        labels: NDArray[Any] = self.classes_.take(winners)
+        return labels
 
     def _has_probability(self) -> bool:
         if not self._wants_probability():

@@ -11,6 +11,7 @@ import scipy.sparse as sp
 from sklearn import get_config
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
 from .. import _checks
@@ -117,7 +118,9 @@ class KernelSVM(BaseEstimator):  # type: ignore[misc]
 
     def _store(self, arguments: dict[str, Any]) -> None:
         """Keep the `locals()` of a constructor as attributes, unchanged."""
-        vars(self).update({name: value for name, value in arguments.items() if value is not self})
+        for name, value in arguments.items():
+            if value is not self:
+                setattr(self, name, value)
 
     def _settings(self) -> Settings:
         parameters = vars(self)
@@ -153,7 +156,10 @@ class KernelSVM(BaseEstimator):  # type: ignore[misc]
         elif len(getattr(X, "shape", ())) == 2:
             features = {"n_features_in_": X.shape[1]}
         start = vars(self).get("_model") if self.warm_start else None
-        model = train(settings, X, self._targets(y), sample_weight, start=start)
+        y = self._targets(y)
+        model = train(settings, X, y, sample_weight, start=start)
+        if model.classes is not None and 2 * len(model.classes) > len(y):
+            check_classification_targets(y)  # warns that this looks like a regression target
         self._adopt(model)
         set_features(self, features)
         if message := model.warning():
@@ -223,7 +229,7 @@ class KernelSVM(BaseEstimator):  # type: ignore[misc]
         if isinstance(by_pair, _checks.Csr):
             by_pair = sp.csr_array(by_pair[:3], by_pair.shape)
         if sp.issparse(self.support_vectors_):
-            coef = _as_scipy(_sign(model) * sp.csr_array(by_pair.T) @ self.support_vectors_)
+            coef = _as_scipy(_sign(model) * _as_scipy(by_pair.T) @ self.support_vectors_)
             coef.sum_duplicates()
             coef.data.flags.writeable = False
         else:
@@ -250,7 +256,7 @@ def _sign(model: Model) -> float:
     return -1.0 if model.classes is not None and len(model.classes) == 2 else 1.0
 
 
-def _as_scipy(contents: Any, shape: tuple[int, ...] | None = None) -> Any:
+def _as_scipy(contents: Any, shape: Any = None) -> Any:
     """A CSR matrix or array, whichever scikit-learn is set to return."""
     as_array = get_config().get("sparse_interface") == "sparray"
     return (sp.csr_array if as_array else sp.csr_matrix)(contents, shape)
