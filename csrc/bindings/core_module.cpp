@@ -76,10 +76,10 @@ class Batch {
 };
 
 Stopping as_stopping(py::handle stopping, py::handle duals) {
-  return {stopping.attr("tol").cast<double>(),         stopping.attr("max_iter").cast<Index>(),
-          stopping.attr("shrinking").cast<bool>(),     stopping.attr("certify").cast<bool>(),
-          stopping.attr("history").cast<bool>(),       duals.attr("margin_relative").cast<bool>(),
-          duals.attr("objective_floor").cast<double>()};
+  return {stopping.attr("tol").cast<double>(),        stopping.attr("max_iter").cast<Index>(),
+          stopping.attr("shrinking").cast<bool>(),    stopping.attr("certify").cast<bool>(),
+          stopping.attr("history").cast<bool>(),      stopping.attr("fitted").cast<bool>(),
+          duals.attr("margin_relative").cast<bool>(), duals.attr("objective_floor").cast<double>()};
 }
 
 py::tuple as_fields(const std::vector<Solution>& solutions, Array<double> fitted, Index values,
@@ -105,46 +105,59 @@ py::tuple as_fields(const std::vector<Solution>& solutions, Array<double> fitted
       column(Index(), &Solution::iterations), values, history);
 }
 
+// The native object is made by the first call that has threads to make it with.
 class PyGram {
  public:
   PyGram(py::object kernel, py::object samples, Index cache_bytes, py::object classes)
-      : kernel_(kernel), samples_(samples) {
-    KernelSpec spec = as_kernel(kernel);
-    const Matrix x = as_samples(spec, samples);
-    require(spec.kind != Kind::precomputed || x.rows == x.columns,
+      : kernel_(kernel),
+        samples_(samples),
+        spec_(as_kernel(kernel)),
+        x_(as_samples(spec_, samples)),
+        cache_bytes_(cache_bytes) {
+    require(spec_.kind != Kind::precomputed || x_.rows == x_.columns,
             "a precomputed kernel must be square");
-    const auto labels = classes.is_none() ? std::vector<Index>() : as_rows(classes, x.rows);
-    require(labels.empty() || std::ssize(labels) == x.rows, "each row needs one class");
-    gram_ = std::make_unique<Gram>(std::move(spec), x, cache_bytes, labels);
+    if (classes.is_none()) return;
+    classes_ = as_rows(classes, std::numeric_limits<std::int32_t>::max());
+    require(std::ssize(classes_) == x_.rows, "each row needs one class");
   }
 
   py::tuple solve(py::handle duals, py::handle settings, py::handle control) {
-    const Batch batch(duals, gram_->samples());
+    const Batch batch(duals, x_.rows);
     const Stopping stopping = as_stopping(settings, duals);
-    const Index before = gram_->values_computed();
-    const auto solutions = run_kernel(gram_->spec(), control, [&](Team& team, Monitor& monitor) {
-      return fastsvm::solve(*gram_, batch.problems, stopping, team, monitor);
+    const Index before = gram_ ? gram_->values_computed() : 0;
+    const auto solutions = run_kernel(spec_, control, [&](Team& team, Monitor& monitor) {
+      return fastsvm::solve(gram(team), batch.problems, stopping, team, monitor);
     });
     return as_fields(solutions, batch.fitted, gram_->values_computed() - before, stopping.history);
   }
 
   Array<double> multiply(py::handle rows, py::handle columns, Array<double> coef,
                          py::handle control) {
-    const auto targets = as_rows(rows, gram_->samples()),
-               sources = as_rows(columns, gram_->samples());
+    const auto targets = as_rows(rows, x_.rows), sources = as_rows(columns, x_.rows);
     require(coef.size() == std::ssize(sources), "each column needs one coefficient");
     Array<double> result(std::ssize(targets));
     double* out = result.mutable_data();
-    run_kernel(gram_->spec(), control, [&](Team& team, Monitor&) {
+    run_kernel(spec_, control, [&](Team& team, Monitor&) {
       std::fill_n(out, targets.size(), 0.0);
-      gram_->product(targets, Precision::full, true, team)->add(sources, coef.data(), out, team);
+      gram(team)
+          .product(targets, Precision::full, true, team)
+          ->add(sources, coef.data(), out, team);
       require_finite(out, std::ssize(targets));
     });
     return result;
   }
 
  private:
-  py::object kernel_, samples_;
+  Gram& gram(Team& team) {
+    if (!gram_) gram_ = std::make_unique<Gram>(spec_, x_, cache_bytes_, classes_, team);
+    return *gram_;
+  }
+
+  const py::object kernel_, samples_;
+  const KernelSpec spec_;
+  const Matrix x_;
+  const Index cache_bytes_;
+  std::vector<Index> classes_;
   std::unique_ptr<Gram> gram_;
 };
 
@@ -163,9 +176,10 @@ class PyExpansion {
     require(weights.rows == std::ssize(chosen) && weights.columns == intercept.size() &&
                 weights.columns > 0,
             "coef needs a row for each support vector and a column for each intercept");
+    Team alone(1);
     expansion_ = std::make_unique<Expansion>(
         spec_, vectors, chosen, weights,
-        std::vector(intercept.data(), intercept.data() + intercept.size()));
+        std::vector(intercept.data(), intercept.data() + intercept.size()), alone);
   }
 
   Array<double> evaluate(py::handle samples, py::handle control, py::handle rows) const {
@@ -233,7 +247,7 @@ Array<double> kernel_block(py::handle kernel, py::handle left, py::handle right,
   double* out = result.mutable_data();
   run_kernel(spec, control, [&](Team& team, Monitor&) {
     const std::vector<Index> a_rows = first_indices(a.rows), b_rows = first_indices(b.rows);
-    const Kernels kernels(spec, {&b, b_rows});
+    const Kernels kernels(spec, {&b, b_rows}, team);
     const Sources<double> sources(kernels.in<double>(), {&b, b_rows}, team);
     Targets<double> targets(kernels.in<double>(), {&a, a_rows}, team.size(), false);
     targets.for_pages(team, b.rows, [&](const Page<double>& page, Index first, Index width) {

@@ -1,6 +1,7 @@
 #include "kernel/encoding.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <numbers>
 #include <stdexcept>
 
@@ -62,21 +63,34 @@ Encoding::Encoding(const KernelSpec& spec, Rows rows)
 void Encoding::split_features(Rows rows) {
   const auto sample = draw(rows, rows.matrix->sparse() ? 512 : 96);
   const double size = std::max<double>(sample.size(), 2);
-  std::vector<std::int32_t> counts(columns);
+  // Columns share buckets when there are very many. A bucket can hold one common feature; any other
+  // that lands there stays rare.
+  constexpr Index kMostBuckets = 1 << 17;
+  std::vector<Bucket> buckets(std::bit_ceil<std::size_t>(std::min(columns, kMostBuckets)));
+  std::vector<std::int32_t> counts(buckets.size());
   rows.matrix->visit([&](const auto& x) {
-    for (Index i : sample) x.for_row(i, [&](Index j, auto value) { counts[j] += value != 0; });
+    for (Index i : sample) {
+      x.for_row(i, [&](Index j, auto value) {
+        if (value == 0) return;
+        const std::size_t b = j & (buckets.size() - 1);
+        if (counts[b] == 0) buckets[b].column = static_cast<std::int32_t>(j);
+        counts[b] += buckets[b].column == j ? 1 : -1;  // the majority's column survives
+      });
+    }
   });
   const auto is_common = [&](std::int32_t count) {
     return count > 1 && count >= size * kRareBelow;
   };
-  const Index common = std::ranges::count_if(counts, is_common);
-  if (2 * common > columns) return;
+  if (2 * std::ranges::count_if(counts, is_common) > columns) return;
   common_count = 0;
-  for (auto& count : counts) {
-    if (!is_common(count)) rare_matches += count * (count - 1.0) / (size * (size - 1));
-    count = is_common(count) ? static_cast<std::int32_t>(common_count++) : -1;
+  for (std::size_t b = 0; b < buckets.size(); ++b) {
+    if (is_common(counts[b])) {
+      buckets[b].slot = static_cast<std::int32_t>(common_count++);
+    } else {
+      rare_matches += counts[b] * (counts[b] - 1.0) / (size * (size - 1));
+    }
   }
-  slot_ = std::move(counts);
+  buckets_ = std::move(buckets);
 }
 
 // Distances do not change under a shift. Subtracting medians removes large offsets, which would
@@ -88,7 +102,7 @@ void Encoding::centre_on_medians(Rows rows) {
   rows.matrix->visit([&](const auto& x) {
     for (Index k = 0; k < size; ++k) {
       x.for_row(sample[k], [&](Index j, auto value) {
-        const Index slot = has_rare() ? slot_[j] : j;
+        const Index slot = has_rare() ? slot_of(j) : j;
         if (slot >= 0) values[slot * size + k] = value;
       });
     }
@@ -142,8 +156,8 @@ double Encoding::encode(const Matrix& matrix, Index row, T* common,
     if (has_rare()) {
       x.for_row(row, [&](Index j, double value) {
         if (value == 0) return;
-        if (slot_[j] >= 0) {
-          values[slot_[j]] = value;
+        if (const Index slot = slot_of(j); slot >= 0) {
+          values[slot] = value;
         } else {
           rare.push_back({static_cast<std::int32_t>(j), static_cast<T>(value * scale_)});
         }

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "kernel/kernel.hpp"
+#include "simd/dispatch.hpp"
 
 namespace fastsvm {
 
@@ -36,7 +37,21 @@ class Encoding {
   bool walks() const {
     return sparse_ && !by_difference<T>();
   }
-  bool has_rare() const { return !slot_.empty(); }
+  bool has_rare() const { return !buckets_.empty(); }
+  double scale() const { return scale_; }
+  double constant_bias() const { return constant_bias_; }
+
+  // Rough cycles for one vector of values: to sum the common features, and to apply the link.
+  template <class T>
+  double cycles() const {
+    const simd::Term summed = common_term<T>();
+    const double each = summed == simd::Term::product ? 1 : (summed == simd::Term::chi ? 8 : 2);
+    return each * (walks<T>() ? common_entries : common_count / 2.0);
+  }
+  template <class T>
+  double link_cycles() const {
+    return link == simd::Link::power ? 2 : (sizeof(T) == 4 ? 5 : 8);
+  }
 
   // Between two rows with biases beyond this, an exponential kernel needs exact_sum.
   template <class T>
@@ -52,6 +67,15 @@ class Encoding {
   double typical_bias = 0;                      // the size that one row in eight exceeds
 
  private:
+  struct Bucket {
+    std::int32_t column = -1, slot = -1;
+  };
+
+  // The column's place among the common features, or -1.
+  Index slot_of(Index column) const {
+    const Bucket bucket = buckets_[column & (buckets_.size() - 1)];
+    return bucket.column == column ? bucket.slot : -1;
+  }
   template <class T>
   bool by_difference() const {
     return term == simd::Term::square && typical_bias > kLargeBias<T> / 8;
@@ -62,8 +86,18 @@ class Encoding {
 
   double scale_ = 1, constant_bias_ = 0;
   bool sparse_ = true;
-  std::vector<std::int32_t> slot_;  // each column's place among the common ones, or -1
-  std::vector<double> centre_;      // of each common feature
+  std::vector<Bucket> buckets_;  // empty if all features are common
+  std::vector<double> centre_;   // of each common feature
 };
+
+// The cost of a value, if a vector of them takes this many cycles.
+template <class T>
+double nanoseconds_per_value(double cycles) {
+  const Index lanes = std::min<Index>(simd::ops<simd::TileOps<T>>().lanes, 48 / sizeof(T));
+  return cycles / static_cast<double>(lanes) / 3;
+}
+
+// A page should fit half of a second-level cache.
+inline constexpr Index kPageBytes = 400'000;
 
 }  // namespace fastsvm

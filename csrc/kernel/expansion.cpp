@@ -52,10 +52,10 @@ void count_exact_votes(Index classes, Index width, const double* values, Index p
 }  // namespace
 
 Expansion::Expansion(KernelSpec spec, Matrix support, std::vector<Index> rows, const Matrix& coef,
-                     std::vector<double> intercept)
+                     std::vector<double> intercept, Team& team)
     : support_(support),
       rows_(std::move(rows)),
-      kernels_(std::move(spec), {&support_, rows_}),
+      kernels_(std::move(spec), {&support_, rows_}, team),
       intercept_(std::move(intercept)),
       absolute_sums_(outputs()) {
   index_coefficients(coef);
@@ -163,7 +163,7 @@ bool Expansion::evaluates_by_row(Rows x) const {
 }
 
 void Expansion::evaluate_few(Rows x, double* out, Team& team) const {
-  const Kernel<double>& kernel = kernels_.in<double>();
+  const Kernel<double>& kernel = kernels_.general();
   if (std::lock_guard lock(mutex_); !support_as_targets_) {
     support_as_targets_.emplace(kernel, Rows{&support_, rows_}, 1, true);
   }

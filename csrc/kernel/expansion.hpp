@@ -13,7 +13,7 @@ class Expansion {
  public:
   // `coef` has a row for each of `rows`, and is copied.
   Expansion(KernelSpec spec, Matrix support, std::vector<Index> rows, const Matrix& coef,
-            std::vector<double> intercept);
+            std::vector<double> intercept, Team& team);
 
   Index outputs() const { return std::ssize(intercept_); }
 

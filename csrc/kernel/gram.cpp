@@ -5,13 +5,14 @@
 
 #include "kernel/weights.hpp"
 #include "simd/dispatch.hpp"
+#include "smo/tune.hpp"
 
 namespace fastsvm {
 namespace {
 
-// Nanoseconds to read a cached value. Storing it first costs about as much again, so a kernel
-// cheaper than kWorthCaching is recomputed.
-constexpr double kReadCost = 0.35, kWorthCaching = 1.0;
+// Nanoseconds for each value. Memory is slow: reading a cached value costs about kReadCost, and
+// touching fresh memory to store it several times that, so cheaper kernels are recomputed.
+constexpr double kReadCost = 0.8, kWorthCaching = 3.5;
 
 // Below this many samples in a class, looking up its piece of a row costs more than the values.
 constexpr Index kSmallClass = 128;
@@ -54,6 +55,17 @@ class CachedRows {
       }
     }
     return scratch;
+  }
+
+  // Starts to fetch what read() will want.
+  void prefetch(Index source, const Index* places, Index first, Index last) const {
+    constexpr Index kLine = 64 / sizeof(T);
+    for (Index r = 0; r < std::ssize(runs_); ++r) {
+      const Index from = std::max(first, runs_[r].first), to = std::min(last, runs_[r].last);
+      if (from >= to || places[to - 1] - places[from] > kLine * (to - from)) continue;
+      const T* row = lease_->row(source, r);
+      for (Index k = places[from]; k <= places[to - 1]; k += kLine) fastsvm::prefetch(row + k);
+    }
   }
 
   std::vector<Index> missing;
@@ -102,10 +114,10 @@ class Gram::KernelProduct : public Product {
     }
     const CachedRows<T> cached(cache_, use_, sources, false, team);
     const Sources<T> missing(kernel_, {&gram_.x_, cached.missing}, team);
-    gram_.computed_ += missing.size() * size;
+    gram_.computed_ += missing.size() * size * (TUNE(PROXY, 0) ? 2 * sizeof(T) / 8 : 1);
 
     if (missing.size() == 0) {
-      constexpr Index kSpan = 1024;
+      constexpr Index kSpan = 512;
       team.for_each(ceil_div(size, kSpan), kReadCost * count * size, [&](Index k) {
         const Index width = std::min(kSpan, size - k * kSpan);
         add_span(terms, cached, missing, nullptr, k * kSpan, width, width, out, team);
@@ -146,6 +158,9 @@ class Gram::KernelProduct : public Product {
           values = computed.rows();
         } else {
           for (Index s = 0; s < size; ++s) {
+            if (const Index soon = base + s + 2; soon < count && cached.has(soon)) {
+              cached.prefetch(soon, places_.data(), first + t, first + t + span);
+            }
             if (cached.has(base + s)) {
               rows[s] =
                   cached.read(base + s, places_.data(), first + t, first + t + span, gathered[s]);
@@ -184,10 +199,10 @@ class Gram::LinearProduct : public Product {
   const std::vector<Index> rows_;
 };
 
-Gram::Gram(KernelSpec spec, Matrix x, Index cache_bytes, Indices classes)
+Gram::Gram(KernelSpec spec, Matrix x, Index cache_bytes, Indices classes, Team& team)
     : x_(x),
       all_rows_(first_indices(x.rows)),
-      kernels_(std::move(spec), {&x_, all_rows_}),
+      kernels_(std::move(spec), {&x_, all_rows_}, team),
       whole_(wants_whole_matrix(cache_bytes, classes)),
       single_(kernels_.has_single() && !whole_),
       segments_(x.rows, whole_ ? Indices() : classes),
@@ -195,10 +210,10 @@ Gram::Gram(KernelSpec spec, Matrix x, Index cache_bytes, Indices classes)
       budget_(cache_bytes) {
   const bool small_classes =
       x.rows < kSmallClass * class_count(classes) && class_count(classes) > 2;
-  if (!whole_ && (kernels_.linear() || (small_classes && kernels_.spec.built_in()))) return;
+  if (!whole_ && (uses_weights() || (small_classes && kernels_.spec.built_in()))) return;
   const auto make_cache = [&]<class T>(std::unique_ptr<RowCache<T>>& cache, float* roughness) {
     const Kernel<T>& kernel = kernels_.in<T>();
-    if (kernel.costs.value < kWorthCaching) return;
+    if (kernel.costs.value < TUNE(WORTH, kWorthCaching) * sizeof(T) / 4 && !whole_) return;
     cache = std::make_unique<RowCache<T>>(kernel, x_, segments_, budget_, computed_, roughness);
   };
   if (single_) make_cache(single_cache_, roughness_.data());
@@ -210,7 +225,8 @@ Gram::Gram(KernelSpec spec, Matrix x, Index cache_bytes, Indices classes)
 bool Gram::wants_whole_matrix(Index cache_bytes, Indices classes) const {
   const double rows = static_cast<double>(x_.rows);
   return class_count(classes) > 2 && x_.rows < kSmallClass * class_count(classes) &&
-         kernels_.in<double>().costs.value >= kWorthCaching &&
+         kernels_.in<double>().costs.value + kernels_.in<double>().costs.row / 32 >=
+             kWorthCaching &&
          8 * rows * (rows + 4 * kRowPadding) < static_cast<double>(cache_bytes);
 }
 
@@ -226,12 +242,12 @@ RowCache<T>* Gram::cache() const {
 double Gram::product_cost(Precision precision) const {
   const double cost = precision == Precision::single ? kernels_.in<float>().costs.value
                                                      : kernels_.in<double>().costs.value;
-  return kernels_.linear() ? cost / 32 : cost;
+  return uses_weights() ? cost / 32 : cost;
 }
 
 std::unique_ptr<Product> Gram::product(std::vector<Index> rows, Precision precision, bool reused,
                                        Team& team) {
-  if (kernels_.linear() && !whole_) return std::make_unique<LinearProduct>(*this, std::move(rows));
+  if (uses_weights() && !whole_) return std::make_unique<LinearProduct>(*this, std::move(rows));
   if (precision == Precision::single) {
     return std::make_unique<KernelProduct<float>>(*this, std::move(rows), reused, team);
   }

@@ -19,7 +19,7 @@ class Product {
 
 class Gram {
  public:
-  Gram(KernelSpec spec, Matrix x, Index cache_bytes, Indices classes);
+  Gram(KernelSpec spec, Matrix x, Index cache_bytes, Indices classes, Team& team);
 
   // The cheapest precision that can be expected to make progress.
   Precision first_precision() const { return single_ ? Precision::single : Precision::full; }
@@ -43,6 +43,7 @@ class Gram {
   // Page::roughness of a row in single precision.
   double roughness(Index row);
 
+  void add(double v) { computed_ += v; }
   Index samples() const { return x_.rows; }
   Index values_computed() const { return computed_; }
   const KernelSpec& spec() const { return kernels_.spec; }
@@ -54,6 +55,8 @@ class Gram {
 
   template <class T>
   RowCache<T>* cache() const;
+  // An explicit w serves the linear kernel, unless it would be far larger than the data.
+  bool uses_weights() const { return kernels_.linear() && x_.columns <= 100'000 + x_.stored(); }
   bool wants_whole_matrix(Index cache_bytes, Indices classes) const;
 
   const Matrix x_;

@@ -1,8 +1,9 @@
 #pragma once
 
 #include <optional>
+#include <tuple>
 
-#include "kernel/encoding.hpp"
+#include "kernel/grid.hpp"
 #include "kernel/kernel.hpp"
 
 namespace fastsvm {
@@ -10,26 +11,33 @@ namespace fastsvm {
 // A kernel function made ready for one data set, in both precisions.
 class Kernels {
  public:
-  Kernels(KernelSpec spec, Rows typical);
+  // Sources will be among `sources`; targets can be any rows.
+  Kernels(KernelSpec spec, Rows sources, Team& team);
 
-  // Kernel<float> exists only where has_single().
+  // The quickest kernel in a precision. That for float exists only where has_single().
   template <class T>
   const Kernel<T>& in() const {
-    if constexpr (sizeof(T) == 4) {
-      return *single_;
-    } else {
-      return *double_;
-    }
+    const auto& [general, on_grid] = std::get<Choices<T>>(kernels_);
+    return on_grid ? *on_grid : *general;
   }
-  bool has_single() const { return single_ != nullptr; }
+  // A kernel that takes any rows as sources, too.
+  const Kernel<double>& general() const { return *std::get<Choices<double>>(kernels_).general; }
+  bool has_single() const { return std::get<Choices<float>>(kernels_).general != nullptr; }
   bool linear() const { return spec.kind == KernelSpec::Kind::linear; }
 
   const KernelSpec spec;
 
  private:
+  template <class T>
+  struct Choices {
+    std::unique_ptr<Kernel<T>> general, on_grid;
+  };
+  template <class T>
+  void make();
+
   std::optional<Encoding> encoding_;
-  std::unique_ptr<Kernel<float>> single_;
-  std::unique_ptr<Kernel<double>> double_;
+  std::unique_ptr<Grid> grid_;
+  std::tuple<Choices<float>, Choices<double>> kernels_;
 };
 
 // A built-in kernel on packed features.

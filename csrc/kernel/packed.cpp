@@ -195,19 +195,12 @@ template <class T>
 class PackedKernel : public Kernel<T> {
  public:
   explicit PackedKernel(const Encoding& encoding) : encoding_(encoding) {
-    const double features = static_cast<double>(encoding.common_count);
-    const Term term = encoding.common_term<T>();
-    const double per_term = term == Term::product ? 1 : (term == Term::chi ? 8 : 2);
-    const double link = encoding.link == simd::Link::power ? 2 : (sizeof(T) == 4 ? 6 : 9);
-    const double cycles_per_vector =
-        link + per_term * (encoding.walks<T>() ? encoding.common_entries : features / 2);
-    const double lanes = static_cast<double>(simd::ops<simd::TileOps<T>>().lanes);
-    constexpr Index kPageBytes = 400'000;  // half a second-level cache
+    const double cycles = encoding.cycles<T>() + encoding.link_cycles<T>();
     const Index fitting = kPageBytes / Index{sizeof(T)} / (encoding.common_count + 1);
     this->costs = {
-        .value =
-            (cycles_per_vector / lanes + 2 * encoding.rare_matches + encoding.has_rare()) / 3.5,
-        .row = 20 + features / 2 + 10 * encoding.rare_entries,
+        .value = nanoseconds_per_value<T>(cycles) + 0.6 * encoding.rare_matches +
+                 0.3 * encoding.has_rare(),
+        .row = 20 + encoding.common_count / 2.0 + 10 * encoding.rare_entries,
         .page = encoding.has_rare() ? 2048 : std::clamp<Index>(fitting, kRowPadding, 1024),
         .whole_pages = encoding.has_rare()};
   }

@@ -21,11 +21,17 @@ struct Subproblem {
   T* fall_barrier;  // the same where it can fall
   double* value;
   const double *lower, *upper;
+
+  void set_barriers(Index k) const {
+    constexpr T infinity = std::numeric_limits<T>::infinity();
+    rise_barrier[k] = value[k] < upper[k] ? 0 : infinity;
+    fall_barrier[k] = value[k] > lower[k] ? 0 : infinity;
+  }
 };
 
 struct SmoResult {
   Index steps;
-  double violation;
+  double decrease;  // of the objective
 };
 
 template <class T>

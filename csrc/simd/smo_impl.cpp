@@ -42,6 +42,7 @@ FASTSVM_FLATTEN SmoResult run(const Subproblem<T>& problem, double tolerance, In
   const auto load = [](const T* at) { return xsimd::load_aligned(at); };
   const T *row_i = p.diagonal, *row_j = p.diagonal;
   T step = 0;
+  double decrease = 0;
   for (Index steps = 0;; ++steps) {
     // Apply the previous step to the gradient, and find the group with the worst violation.
     T violation = -infinity;
@@ -60,7 +61,7 @@ FASTSVM_FLATTEN SmoResult run(const Subproblem<T>& problem, double tolerance, In
       const T low = lowest.value(), gap = xsimd::reduce_max(highest) + low;
       if (gap > violation) violation = gap, i = lowest.place(low), chosen = group;
     }
-    if (!(violation > tolerance) || steps >= most_steps) return {steps, violation};
+    if (!(violation > tolerance) || steps >= most_steps) return {steps, decrease};
 
     row_i = p.q[i];
     const Vector<T> g_i(p.gradient[i]), q_ii(p.diagonal[i]), least(p.least_curvature);
@@ -73,24 +74,22 @@ FASTSVM_FLATTEN SmoResult run(const Subproblem<T>& problem, double tolerance, In
       best.add(slope * xsimd::abs(slope) / xsimd::max(curvature, least), places);
     });
     const T gain = best.value();
-    if (!(gain > 0)) return {steps, violation};
+    if (!(gain > 0)) return {steps, decrease};
     const Index j = best.place(gain);
     row_j = p.q[j];
 
     // The variables are float64 whatever T is, and land exactly on their bounds.
     const double curvature = double{p.diagonal[i]} + p.diagonal[j] - 2.0 * row_i[j];
     const double room_i = p.upper[i] - p.value[i], room_j = p.value[j] - p.lower[j];
-    double length = (double{p.gradient[j]} - p.gradient[i]) /
-                    (curvature > p.least_curvature ? curvature : p.least_curvature);
+    const double slope = double{p.gradient[j]} - p.gradient[i];
+    double length = slope / (curvature > p.least_curvature ? curvature : p.least_curvature);
     if (length > room_i) length = room_i;
     if (length > room_j) length = room_j;
     const double reach = length * (1 + 1e-13);
     p.value[i] = reach >= room_i ? p.upper[i] : p.value[i] + length;
     p.value[j] = reach >= room_j ? p.lower[j] : p.value[j] - length;
-    for (Index k : {i, j}) {
-      p.rise_barrier[k] = p.value[k] < p.upper[k] ? 0 : infinity;
-      p.fall_barrier[k] = p.value[k] > p.lower[k] ? 0 : infinity;
-    }
+    p.set_barriers(i), p.set_barriers(j);
+    decrease += length * (slope - length * curvature / 2);
     step = static_cast<T>(length);
   }
 }

@@ -36,7 +36,7 @@ struct TileOps {
   void (*walk)(Term, const T* strip, const Entry<T>* entries, const Index* offsets, bool add,
                Tile<T>);
 
-  // tile = link(tile + target_bias + source_bias)
+  // tile = link(tile + target_bias + source_bias), for at most a strip
   void (*finish)(Link, int degree, const T* target_bias, const T* source_bias, Tile<T>);
 
   // out[0, width) += Σ value × rows[index][0, width), summed in T and then added in double.

@@ -6,28 +6,11 @@
 namespace fastsvm::simd {
 namespace {
 
-constexpr int kStripVectors = 4;
 template <class T>
 constexpr Index kStrip = kStripVectors * kLanes<T>;
 
-// Sources whose sums stay in registers together: 6 × 4 vectors of 32 registers, or 3 × 4 of 16.
-#if defined(__AVX512F__) || defined(__aarch64__) || defined(_M_ARM64)
-constexpr int kTileRows = 6;
-#else
-constexpr int kTileRows = 3;
-#endif
-
 // Features summed at a time: this much of a strip stays in the first-level cache.
 constexpr Index kFeatureBlock = 128;
-
-// Calls f(0), ..., f(N - 1) with no loop, so that arrays indexed by the argument become registers.
-template <int N, class F>
-XSIMD_INLINE void unrolled(F&& f) {
-  if constexpr (N > 0) {
-    unrolled<N - 1>(f);
-    f(std::integral_constant<int, N - 1>());
-  }
-}
 
 // Calls f.operator()<V>() with the number of vectors that `width` needs, at most a strip's.
 template <class T, class F>
@@ -118,74 +101,84 @@ FASTSVM_FLATTEN void walk(Term which, const T* strip, const Entry<T>* entries, c
   });
 }
 
-// 2^x for x <= 0, to about an ulp. With x = k + f and |f| <= 1/2, a minimax polynomial gives 2^f,
-// and k is added to its exponent bits. Results too small to matter never become subnormal.
-template <class T>
-XSIMD_INLINE Vector<T> exp2(Vector<T> x) {
+// x = 2^x for x <= 0, to about an ulp. With x = k + f and |f| <= 1/2, a minimax polynomial gives
+// 2^f, and k is added to its exponent. Results too small to matter never become subnormal.
+// The N vectors advance together, since each is one long chain of dependent operations.
+template <int N, class T>
+XSIMD_INLINE void exp2(Vector<T> (&x)[N]) {
   constexpr bool single = std::is_same_v<T, float>;
   using Bits = std::conditional_t<single, std::uint32_t, std::uint64_t>;
   constexpr int mantissa = single ? 23 : 52;
   constexpr T least = single ? -80 : -900, shifter = T(3) * T(Bits{1} << (mantissa - 1));
-  const Vector<T> clamped = xsimd::max(x, Vector<T>(least));
-  const Vector<T> k = clamped + shifter;  // an integer, in the low bits
-  const Vector<T> f = clamped - (k - shifter);
-  const auto horner = [f](T first, auto... rest) {
-    Vector<T> p(first);
-    ((p = xsimd::fma(p, f, Vector<T>(rest))), ...);
-    return p;
+  Vector<T> k[N], f[N], p[N];
+  unrolled<N>([&](auto v) { f[v] = xsimd::max(x[v], Vector<T>(least)); });
+  unrolled<N>([&](auto v) { k[v] = f[v] + shifter; });  // an integer, in the low bits
+  unrolled<N>([&](auto v) { f[v] -= k[v] - shifter; });
+  const auto horner = [&](T first, auto... rest) {
+    unrolled<N>([&](auto v) { p[v] = first; });
+    for (const T coefficient : {rest...}) {
+      unrolled<N>([&](auto v) { p[v] = xsimd::fma(p[v], f[v], Vector<T>(coefficient)); });
+    }
   };
-  Vector<T> p;
   if constexpr (single) {
-    p = horner(1.32647198e-3f, 9.67151315e-3f, 5.55073377e-2f, 0.240222421f, 0.693146978f, 1.f);
+    horner(1.32647198e-3f, 9.67151315e-3f, 5.55073377e-2f, 0.240222421f, 0.693146978f, 1.f);
   } else {
-    p = horner(7.0381807948494925e-09, 1.0208323323363825e-07, 1.3215653591867136e-06,
-               1.5252659425807206e-05, 0.00015403529994240965, 0.0013333558225803934,
-               0.009618129107983153, 0.05550410866448179, 0.240226506959091, 0.6931471805599492,
-               1.);
+    horner(7.0381807948494925e-09, 1.0208323323363825e-07, 1.3215653591867136e-06,
+           1.5252659425807206e-05, 0.00015403529994240965, 0.0013333558225803934,
+           0.009618129107983153, 0.05550410866448179, 0.240226506959091, 0.6931471805599492, 1.);
   }
-  const auto result = xsimd::bitwise_cast<T>(xsimd::bitwise_cast<Bits>(p) +
-                                             (xsimd::bitwise_cast<Bits>(k) << mantissa));
-  if constexpr (single) return result;
-  return xsimd::select(x > least, result, Vector<T>(0));
+  unrolled<N>([&](auto v) {
+    const auto exponent = xsimd::bitwise_cast<Bits>(k[v]) << mantissa;
+    const auto result = xsimd::bitwise_cast<T>(xsimd::bitwise_cast<Bits>(p[v]) + exponent);
+    x[v] = single ? result : xsimd::select(x[v] > least, result, Vector<T>(0));
+  });
+}
+
+template <int N, class T>
+XSIMD_INLINE void tanh(Vector<T> (&x)[N]) {
+  Vector<T> e[N];  // exp(-2|x|)
+  unrolled<N>([&](auto v) { e[v] = xsimd::abs(x[v]) * T(-2.8853900817779268); });
+  exp2(e);
+  unrolled<N>([&](auto v) { x[v] = xsimd::copysign((T(1) - e[v]) / (T(1) + e[v]), x[v]); });
+}
+
+template <int N, class T>
+XSIMD_INLINE void power(Vector<T> (&x)[N], int degree) {
+  Vector<T> square[N];
+  unrolled<N>([&](auto v) { square[v] = x[v]; });
+  if (degree % 2 == 0) unrolled<N>([&](auto v) { x[v] = T(1); });
+  for (int rest = degree / 2; rest > 0; rest /= 2) {
+    unrolled<N>([&](auto v) { square[v] *= square[v]; });
+    if (rest % 2) unrolled<N>([&](auto v) { x[v] *= square[v]; });
+  }
 }
 
 template <class T>
 FASTSVM_FLATTEN void finish(Link link, int degree, const T* target_bias, const T* source_bias,
                             Tile<T> tile) {
   const auto apply = [&](auto function) {
-    for (Index t = 0; t < tile.width; t += kStrip<T>) {
-      with_vectors<T>(tile.width - t, [&]<int V>() {
-        Vector<T> bias[V];
-        unrolled<V>(
-            [&](auto v) { bias[v] = xsimd::load_aligned(target_bias + t + v * kLanes<T>); });
-        for (Index s = 0; s < tile.count; ++s) {
-          T* row = tile.rows[s] + tile.column + t;
-          const Vector<T> own(source_bias[s]);
-          Vector<T> x[V];
-          unrolled<V>(
-              [&](auto v) { x[v] = xsimd::load_unaligned(row + v * kLanes<T>) + (bias[v] + own); });
-          unrolled<V>([&](auto v) { function(x[v]).store_unaligned(row + v * kLanes<T>); });
-        }
-      });
-    }
-  };
-  if (link == Link::exp2) return apply([](Vector<T> x) { return exp2<T>(x); });
-  if (link == Link::tanh) {
-    return apply([](Vector<T> x) {
-      const Vector<T> e = exp2<T>(xsimd::abs(x) * T(-2.8853900817779268));  // exp(-2|x|)
-      return xsimd::copysign((T(1) - e) / (T(1) + e), x);
+    with_vectors<T>(tile.width, [&]<int V>() {
+      const auto rows_from = [&]<int R>(Index s) {
+        Vector<T> x[R * V];
+        T* rows[R];
+        unrolled<R>([&](auto r) { rows[r] = tile.rows[s + r] + tile.column; });
+        unrolled<R * V>([&](auto k) {
+          const Index t = k % V * kLanes<T>;
+          x[k] = xsimd::load_unaligned(rows[k / V] + t) +
+                 (xsimd::load_aligned(target_bias + t) + source_bias[s + k / V]);
+        });
+        function(x);
+        unrolled<R * V>([&](auto k) { x[k].store_unaligned(rows[k / V] + k % V * kLanes<T>); });
+      };
+      constexpr int R = kTileRows / 3;
+      Index s = 0;
+      for (; s + R <= tile.count; s += R) rows_from.template operator()<R>(s);
+      if (s < tile.count) rows_from.template operator()<1>(s);
     });
-  }
-  if (degree == 2) return apply([](Vector<T> x) { return x * x; });
-  if (degree == 3) return apply([](Vector<T> x) { return x * x * x; });
-  apply([degree](Vector<T> x) {
-    Vector<T> result = degree % 2 ? x : Vector<T>(1);
-    for (int rest = degree / 2; rest > 0; rest /= 2) {
-      x *= x;
-      if (rest % 2) result *= x;
-    }
-    return result;
-  });
+  };
+  if (link == Link::exp2) return apply([](auto& x) { exp2(x); });
+  if (link == Link::tanh) return apply([](auto& x) { tanh(x); });
+  apply([degree](auto& x) { power(x, degree); });
 }
 
 template <class T>

@@ -13,6 +13,8 @@
 #include <xsimd/xsimd.hpp>
 #endif
 
+#include <type_traits>
+
 #include "base/types.hpp"
 #include "simd/dispatch.hpp"
 
@@ -23,6 +25,25 @@ using Vector = xsimd::batch<T>;
 
 template <class T>
 constexpr Index kLanes = Vector<T>::size;
+
+// The vectors of targets that a tile spans.
+constexpr int kStripVectors = 4;
+
+// Sources whose sums stay in registers together: 6 × 4 vectors of 32 registers, or 3 × 4 of 16.
+#if defined(__AVX512F__) || defined(__aarch64__) || defined(_M_ARM64)
+constexpr int kTileRows = 6;
+#else
+constexpr int kTileRows = 3;
+#endif
+
+// Calls f(0), ..., f(N - 1) with no loop, so that arrays indexed by the argument become registers.
+template <int N, class F>
+XSIMD_INLINE void unrolled(F&& f) {
+  if constexpr (N > 0) {
+    unrolled<N - 1>(f);
+    f(std::integral_constant<int, N - 1>());
+  }
+}
 
 }  // namespace fastsvm::simd
 

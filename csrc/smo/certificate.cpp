@@ -50,25 +50,10 @@ double Shard::recompute(const std::vector<Index>& positions) {
   return rate;
 }
 
-bool Shard::recheck(const Multipliers& multipliers, double allowed) {
-  error_.resize(size_);
-  std::vector<Index> chosen;
-  if (!std::exchange(moved_since_recheck_, false)) {
-    for (Index position : active_) {
-      const double error = error_[position];
-      if (error > 0 && slack(position, multipliers) + allowed < error) chosen.push_back(position);
-    }
-    if (chosen.empty()) return false;
-    // What exceeds a bound shows that the bounds are too low. That is far from expected.
-    if (recompute(chosen) > 0) {
-      for (float& error : error_) error *= kSafety;
-    }
-    return true;
-  }
-
-  // Errors are largest among the support vectors, so half of the probes lie on the margin. All had
-  // no error at the last recheck, so they show what has been added since.
-  std::vector<Index> on_margin, others;
+// Errors are largest among the support vectors, so half of the probes lie on the margin. All had
+// no error at the last recheck, so they show what has been added since.
+void Shard::probe(const Multipliers& multipliers, double allowed) {
+  std::vector<Index> on_margin, others, chosen;
   for (Index position : active_) {
     if (error_[position] > 0) continue;
     (slack(position, multipliers) <= allowed ? on_margin : others).push_back(position);
@@ -79,20 +64,31 @@ bool Shard::recheck(const Multipliers& multipliers, double allowed) {
   for (Index k = 0; k < rest; ++k) chosen.push_back(others[k * others.size() / rest]);
   std::ranges::sort(chosen, [this](Index a, Index b) { return before(a, b); });
   const double rate = kSafety * recompute(chosen);
-  for (Index position : active_) {
+  for (Index position = 0; position < size_; ++position) {
     error_[position] += static_cast<float>(rate * gram_.roughness(problem_.samples[position]));
   }
   for (Index position : chosen) error_[position] = 0;
+}
+
+bool Shard::recheck(const Multipliers& multipliers, double allowed) {
+  error_.resize(size_);
+  const bool moved = std::exchange(moved_since_recheck_, false);
+  if (moved) probe(multipliers, allowed);
+  std::vector<Index> doubtful;
+  for (Index position : active_) {
+    const double error = error_[position];
+    if (error > 0 && slack(position, multipliers) + allowed < error) doubtful.push_back(position);
+  }
+  if (doubtful.empty()) return moved;
+  // An error beyond its bound shows that all the bounds are too low.
+  if (recompute(doubtful) > 0) {
+    for (float& error : error_) error *= kSafety;
+  }
   return true;
 }
 
 void Shard::refresh() {
-  for (Level& level : levels_) {
-    for (Index position : level.positions) is_active_[position] = true;
-    active_.insert(active_.end(), level.positions.begin(), level.positions.end());
-  }
-  levels_.clear();
-  std::ranges::sort(active_, [this](Index a, Index b) { return before(a, b); });
+  for (const Level& level : std::exchange(levels_, {})) activate(level.positions);
   product_.reset();
   precision_ = Precision::full;
   error_.resize(size_);

@@ -35,6 +35,7 @@ struct Stopping {
   bool shrinking = true;
   bool certify = true;  // confirm the optimum in float64
   bool history = false;
+  bool fitted = true;            // Kβ is wanted even where it is clear that no variable violates
   bool margin_relative = false;  // multiply tol by min(1, ρ)
   double objective_floor = -kInfinity;
 };

@@ -1,5 +1,7 @@
 #include "smo/shard.hpp"
 
+#include "smo/tune.hpp"
+
 namespace fastsvm {
 
 Shard::Shard(Gram& gram, const Problem& problem, Precision precision, Team& team)
@@ -35,6 +37,7 @@ void Shard::update(Index id) {
   const Problem& p = problem_;
   const std::int8_t sign = p.sign ? p.sign[k] : 1;
   const bool below = p.beta[k]<p.upper[k], above = p.beta[k]> p.lower[k];
+  free_ += (below && above) - (variables_[id].rises && variables_[id].falls);
   variables_[id] = {sign * (p.linear[k] + (p.diagonal ? p.diagonal[k] * p.beta[k] : 0)), sign,
                     p.group ? p.group[k] : std::int8_t{0}, sign > 0 ? below : above,
                     sign > 0 ? above : below};
@@ -81,7 +84,8 @@ void Shard::add_product(const std::vector<Index>& positions, const std::vector<I
 Survey Shard::survey(Index count) const {
   const Index size = std::ssize(active_);
   const bool all = active_variables() <= 4 * count;
-  const Index buckets = all ? size : std::min(size, 4 * count), lanes = all ? problem_.layers : 1;
+  const Index buckets = all ? size : std::min<Index>(size, TUNE(BUCKETS, 1) * count),
+              lanes = all ? problem_.layers : 1;
   Survey result;
   for (int g = 0; g < groups_; ++g) {
     for (auto& side : result.worst[g]) side.assign(buckets * lanes, {kInfinity, -1});

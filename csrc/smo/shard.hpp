@@ -29,6 +29,7 @@ class Shard {
   int groups() const { return groups_; }
   Index active_variables() const { return std::ssize(active_) * problem_.layers; }
   Index support() const { return support_; }
+  Index free() const { return free_; }
   double coefficient_norm() const { return std::sqrt(std::max(0.0, squared_norm_)); }
   Index depth() const { return std::ssize(levels_); }
 
@@ -45,8 +46,12 @@ class Shard {
   bool shrink(Index least, const std::vector<Index>& pinned);
   // Restores the last level, if there is one.
   bool restore();
+  // Restores the only level, but leaves stale the positions that provably still do not violate.
+  void restore_doubtful(const Multipliers& multipliers);
   // Restores levels that have been stale for more work than restoring them takes.
-  bool restore_overdue(double nanoseconds_spent);
+  bool restore_overdue(double nanoseconds_spent, Index moved_to_bounds);
+  double allowance() const;
+  Index size() const { return size_; }
 
   // Recomputes Kβ in float64 wherever its rounding error could put a gradient further than
   // `allowed` on the wrong side of its group's multiplier. Returns whether it recomputed any.
@@ -66,8 +71,10 @@ class Shard {
   };
   struct Level {
     std::vector<Index> positions;
-    std::vector<double> coefficients;  // of the positions that stayed active, when it was made
-    double spent = 0;                  // nanoseconds since
+    std::vector<double> coefficients,
+        fitted;  // of the positions that stayed active, when it was made
+    Index moved_to_bounds = 0;
+    double spent = 0;  // nanoseconds since
   };
 
   Index at(Index id) const { return id / size_ * problem_.stride + id % size_; }
@@ -76,11 +83,14 @@ class Shard {
   }
   void update(Index id);
   double coefficient(Index position) const;
+  void activate(const std::vector<Index>& positions);
   void set_active(std::vector<Index> positions);
+  double allowance(const Level& level) const;
   bool before(Index a, Index b) const;
   std::vector<Index> samples_of(const std::vector<Index>& positions) const;
   void add_product(const std::vector<Index>& positions, const std::vector<Index>& sources,
                    const std::vector<double>& coef, Precision, Product* kept = nullptr);
+  void probe(const Multipliers& multipliers, double allowed);
   double recompute(const std::vector<Index>& positions);
   double slack(Index position, const Multipliers& multipliers) const;
 
@@ -92,7 +102,7 @@ class Shard {
   int groups_ = 1;
   std::vector<Variable> variables_;
   std::vector<double> coefficients_;  // by position
-  Index support_ = 0;
+  Index support_ = 0, free_ = 0;
   double squared_norm_ = 0;
 
   std::vector<Index> active_;  // in the order of before()

@@ -50,7 +50,7 @@ class Solver {
     std::optional<Status> status;
     while (!(status = advance())) team_.check();
     solution_.status = *status;
-    if (shard_.depth() == 0) solution_.objective = shard_.objective();
+    if (shard_.depth() == 0 && !screens()) solution_.objective = shard_.objective();
     if (!constrained_) solution_.multipliers = {};
     return std::move(solution_);
   }
@@ -60,11 +60,11 @@ class Solver {
   std::optional<Status> advance() {
     const Index size = working_set_size();
     const bool everything = shard_.active_variables() <= size;
-    const Survey survey = shard_.survey(everything ? size : size / (4 * shard_.groups()));
+    const Survey survey = shard_.survey(everything ? size : newcomers() / (2 * shard_.groups()));
     if (!survey.finite) return overflowed();
     const Gap gap(survey, shard_.groups(), constrained_);
     const double scale = stopping_.margin_relative ? std::min(1.0, std::abs(gap.margin)) : 1;
-    const double tolerance = stopping_.tol * scale, target = std::max(tolerance, resolution());
+    const double tolerance = stopping_.tol * scale, target = reachable(tolerance);
     report(gap, scale);
 
     if (solution_.objective <= stopping_.objective_floor) {
@@ -72,6 +72,10 @@ class Solver {
       return use_float64();
     }
     if (gap.violation <= target) {
+      if (shard_.depth() == 1 && screens()) {
+        shard_.restore_doubtful(gap.multipliers);
+        return restored();
+      }
       if (shard_.restore()) return restored();
       if (gap.violation > tolerance) return give_up();
       if (!needs_certificate(tolerance) || !shard_.recheck(gap.multipliers, tolerance / 2)) {
@@ -80,6 +84,10 @@ class Solver {
       rechecked_ = true;
       return {};
     }
+    gaps_.resize(shard_.depth());
+    if (!gaps_.empty() && gap.violation < TUNE(THETA, 0) * gaps_.back() &&
+        gap.violation > TUNE(NEAR, 10) * target && shard_.restore())
+      return restored();
     // The certificate failed. Resuming refines the answer, unless rounding undoes it every time.
     if (std::exchange(rechecked_, false) && ++failed_certificates_ % 5 == 0) return give_up();
 
@@ -96,22 +104,33 @@ class Solver {
     std::vector<Index> ids = choose(survey, size);
     if (stopping_.shrinking && unshrunk_work_ > TUNE(SHRINKWORK, 1e5)) {
       unshrunk_work_ = 0;
-      shard_.shrink(size * TUNE(LEAST, 1), ids);
+      while (shard_.shrink(TUNE(LEAST, 256), ids) && TUNE(AGAIN, 0)) {
+      }
+      gaps_.resize(shard_.depth(), gap.violation);
     }
     const bool everything = shard_.active_variables() <= size;
+    if (everything) ids = choose(shard_.survey(size), size);
     members_ = shard_.members(std::move(ids));
 
     // A working set that lacks the other violators is not worth solving closely.
-    const double inner_tolerance =
-        std::max(TUNE(FLOOR, 0.7) * target, everything ? 0 : TUNE(INNER, 0.1) * gap.violation);
-    Index most_steps = TUNE(MOST, 20) * size;
-    if (stopping_.max_iter >= 0) {
-      most_steps = std::min(most_steps, stopping_.max_iter - solution_.iterations);
-    }
-    const InnerResult result = inner_.solve(members_, precision_, inner_tolerance, most_steps);
+    const double inner_tolerance = std::max(
+        TUNE(FLOOR, 0.7) * target,
+        (everything ? shard_.depth() > 0 ? TUNE(WHOLE, 0) : 0 : TUNE(INNER, 0.2)) * gap.violation);
+    const Index most_steps =
+        stopping_.max_iter >= 0 ? stopping_.max_iter - solution_.iterations : patience_;
+    const double digits = precision_ == Precision::single ? 0x1p-20 : 0x1p-49;
+    const InnerGoal goal{std::max(inner_tolerance, digits * gap.violation), most_steps,
+                         std::min(shard_.allowance(), 2e7),
+                         solution_.objective - stopping_.objective_floor};
+    const std::vector<Member> before = members_;
+    const InnerResult result = inner_.solve(members_, precision_, goal);
     if (result.largest_kernel == kInfinity) return overflowed();
     largest_kernel_ = std::max(largest_kernel_, result.largest_kernel);
     solution_.iterations += result.steps;
+    if (TUNE(PROXY, 0))
+      gram_.add(((result.nanoseconds + 100.0 * members_.size() + 2e4) * TUNE(SERIAL, 1.6) +
+                 3.0 * shard_.active_variables()) /
+                (1.5 * gram_.product_cost(precision_)));
     solution_.objective -= result.decrease;
 
     const Index moved = shard_.move(members_);
@@ -124,18 +143,30 @@ class Solver {
     const double q = static_cast<double>(members_.size());
     const double work =
         (q * q + 1.0 * moved * shard_.active_variables()) * gram_.product_cost(precision_) +
-        result.steps * (50 + q / 8) + 100 * q;
+        result.nanoseconds + 100 * q;
     unshrunk_work_ += work;
-    if (shard_.restore_overdue(work)) return restored();
+    Index to_bounds = 0;
+    for (std::size_t k = 0; k < members_.size(); ++k)
+      to_bounds += !members_[k].free() && members_[k].value != before[k].value;
+    if (shard_.restore_overdue(work, to_bounds)) return restored();
     return {};
   }
 
   std::optional<Status> restored() {
+    gaps_.resize(shard_.depth());
     unshrunk_work_ = kInfinity;
     return {};
   }
 
-  Index working_set_size() const { return TUNE(Q, 512); }
+  Index newcomers() const {
+    return std::min(TUNE(QMAX, 1536) / 2, TUNE(QA, 256) + TUNE(QB, 0.4) * shard_.free());
+  }
+  Index working_set_size() const {
+    const Index size = std::min(TUNE(QMAX, 1536), TUNE(QC, 1.5) * newcomers() + shard_.free());
+    return shard_.active_variables() <= std::min(TUNE(QMAX, 1536), TUNE(QD, 1.5) * size)
+               ? std::max(size, shard_.active_variables())
+               : size;
+  }
 
   // The worst violators, and then members of the last working set, so that rounds do not undo each
   // other: its free variables first, the newest first.
@@ -158,7 +189,7 @@ class Solver {
     for (const Member& m : members_) {
       if (chosen_in_[m.id] == rounds_) continue;
       const Index age = rounds_ - entered_in_[m.id];
-      old.emplace_back(m.free() ? age : TUNE(BOUNDAGE, 4) * age, m.id);
+      old.emplace_back(m.free() ? age : TUNE(BOUNDAGE, 1000) * age, m.id);
     }
     const Index room = std::clamp<Index>(size - std::ssize(ids), 0, std::ssize(old));
     std::ranges::nth_element(old, old.begin() + room);
@@ -171,14 +202,19 @@ class Solver {
     return (precision == Precision::single ? 0x1p-24 : 0x1p-53) * shard_.coefficient_norm() *
            largest_kernel_;
   }
-  // Float can go well below its noise, since the certificate refines the answer.
-  double resolution() const {
-    return noise(precision_) * (precision_ == Precision::single ? 1e-2 : 1);
+  // The certificate can refine a float answer to well below its noise, but not without limit.
+  double reachable(double tolerance) const {
+    const double floor = noise(precision_);
+    if (precision_ == Precision::full) return std::max(tolerance, floor);
+    return floor > 30 * tolerance ? 4 * floor : tolerance;
   }
 
+  bool screens() const {
+    return !stopping_.fitted && stopping_.certify && gram_.spec().exponential();
+  }
   bool needs_certificate(double tolerance) const {
     if (!stopping_.certify) return false;
-    if (precision_ == Precision::single || anchored_) return true;
+    if (precision_ == Precision::single || anchored_ || screens()) return true;
     return noise(Precision::full) * 1e5 > tolerance;
   }
 
@@ -236,6 +272,7 @@ class Solver {
   double largest_kernel_ = 0;
   bool fresh_ = false;  // Kβ has been recomputed in float64 since the last move
   bool rechecked_ = false;
+  std::vector<double> gaps_;
   int failed_certificates_ = 0, stalls_ = 0;
 };
 

@@ -1,6 +1,8 @@
 #include "smo/working_set.hpp"
 
 #include "simd/dispatch.hpp"
+#include "smo/newton.hpp"
+#include "smo/tune.hpp"
 
 namespace fastsvm {
 namespace {
@@ -50,16 +52,15 @@ void apply_signs(const std::vector<Member>& slots, RowBlock<T>& q) {
 
 }  // namespace
 
-InnerResult InnerSolver::solve(std::vector<Member>& members, Precision precision, double tolerance,
-                               Index most_steps) {
-  if (precision == Precision::single)
-    return solve_in(members, single_block_, tolerance, most_steps);
-  return solve_in(members, double_block_, tolerance, most_steps);
+InnerResult InnerSolver::solve(std::vector<Member>& members, Precision precision,
+                               const InnerGoal& goal) {
+  if (precision == Precision::single) return solve_in(members, single_block_, goal);
+  return solve_in(members, double_block_, goal);
 }
 
 template <class T>
-InnerResult InnerSolver::solve_in(std::vector<Member>& members, RowBlock<T>& q, double tolerance,
-                                  Index most_steps) {
+InnerResult InnerSolver::solve_in(std::vector<Member>& members, RowBlock<T>& q,
+                                  const InnerGoal& goal) {
   simd::Subproblem<T> p{};
   const std::vector<Member> slots = lay_out(members, constrained_, p.starts, p.groups);
   const Index size = std::ssize(slots);
@@ -68,7 +69,6 @@ InnerResult InnerSolver::solve_in(std::vector<Member>& members, RowBlock<T>& q, 
   gram_.block<T>(samples, q, team_);
   apply_signs(slots, q);
 
-  constexpr T infinity = std::numeric_limits<T>::infinity();
   Buffer<T> rounded(4 * size);
   Buffer<double> exact(3 * size);
   T* diagonal = &rounded[0];
@@ -94,9 +94,8 @@ InnerResult InnerSolver::solve_in(std::vector<Member>& members, RowBlock<T>& q, 
     const Member& m = slots[k];
     diagonal[k] = q[k][k];
     p.gradient[k] = static_cast<T>(m.gradient - origin[m.group]);
-    p.rise_barrier[k] = m.value < m.upper ? 0 : infinity;
-    p.fall_barrier[k] = m.value > m.lower ? 0 : infinity;
     p.value[k] = m.value, lower[k] = m.lower, upper[k] = m.upper;
+    p.set_barriers(k);
     const double kernel = std::isfinite(diagonal[k]) ? std::abs(diagonal[k]) : kInfinity;
     result.largest_kernel = std::max(result.largest_kernel, kernel);
     if (kernel > 0) smallest_kernel = std::min(smallest_kernel, kernel);
@@ -106,25 +105,55 @@ InnerResult InnerSolver::solve_in(std::vector<Member>& members, RowBlock<T>& q, 
   p.least_curvature = static_cast<T>(std::max<double>(typical * std::numeric_limits<T>::epsilon(),
                                                       std::sqrt(std::numeric_limits<T>::min())));
 
-  const auto& ops = simd::ops<simd::SmoOps<T>>();
-  const Index burst = 4 * size;
-  while (result.steps < most_steps) {
-    const Index allowed = std::min(burst, most_steps - result.steps);
-    const simd::SmoResult ran = ops.run(p, tolerance, allowed);
-    result.steps += ran.steps;
-    if (ran.steps < allowed) break;
-    team_.check();
-  }
+  optimise(p, goal, result);
 
   auto member = members.begin();
   for (Index k = 0; k < size; ++k) {
-    const Member& m = slots[k];
-    if (m.id < 0) continue;
-    const double mean_gradient = (m.gradient - origin[m.group] + p.gradient[k]) / 2;
-    result.decrease -= (p.value[k] - m.value) * mean_gradient;
+    if (slots[k].id < 0) continue;
+    result.moved += member->value != p.value[k];
     (member++)->value = p.value[k];
   }
   return result;
+}
+
+// Bursts of SMO earn time for Newton's method, at a rate that follows how the two compared last
+// time.
+template <class T>
+void InnerSolver::optimise(const simd::Subproblem<T>& p, const InnerGoal& goal,
+                           InnerResult& result) {
+  const Index size = p.starts[p.groups], burst = 2 * size;
+  const double step_cost = 60 + 0.075 * sizeof(T) * size;
+  const auto wants_more = [&] {
+    return result.nanoseconds < goal.nanoseconds && result.decrease < goal.decrease;
+  };
+  do {
+    const Index allowed = std::min(burst, goal.steps - result.steps);
+    const simd::SmoResult smo = simd::ops<simd::SmoOps<T>>().run(p, goal.tolerance, allowed);
+    result.steps += smo.steps;
+    result.decrease += smo.decrease;
+    result.nanoseconds += smo.steps * step_cost;
+    if (smo.steps < burst || result.steps == goal.steps) return;
+    team_.check();
+
+    newton_credit_ += newton_share_ * burst * step_cost;
+    double free = 0;
+    for (Index k = 0; k < size; ++k)
+      free += p.rise_barrier[k] == p.fall_barrier[k] && p.rise_barrier[k] == 0;
+    const double setup = newton_setup_cost(free), each = newton_step_cost(free);
+    if (newton_credit_ < setup + each * (4 + free * TUNE(NFRAC, 0.05))) continue;
+    const NewtonResult newton =
+        newton_on_free(p, static_cast<Index>(4 * newton_credit_ / each), team_);
+    const double cost = setup + newton.steps * each;
+    const bool better = newton.decrease / cost > smo.decrease / (burst * step_cost);
+    if (TUNE(TRACE, 0) > 1)
+      std::fprintf(stderr, "    newton free %g steps %ld rate %g vs %g share %g\n", free,
+                   newton.steps, newton.decrease / cost, smo.decrease / (burst * step_cost),
+                   newton_share_);
+    newton_share_ = std::clamp(newton_share_ * (better ? 3 : 0.5), 0.05, 30.0);
+    newton_credit_ = std::min(newton_credit_ - cost, 0.0);
+    result.decrease += newton.decrease;
+    result.nanoseconds += cost;
+  } while (wants_more());
 }
 
 }  // namespace fastsvm

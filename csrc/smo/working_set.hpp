@@ -17,10 +17,18 @@ struct Member {
   bool free() const { return lower < value && value < upper; }
 };
 
+// The inner solver stops at the first of these that it reaches.
+struct InnerGoal {
+  double tolerance;
+  Index steps;
+  double nanoseconds;  // as estimated, so that the answer does not depend on a clock
+  double decrease;     // of the objective
+};
+
 struct InnerResult {
-  Index steps = 0;
-  double decrease = 0;        // of the objective
-  double largest_kernel = 0;  // on the diagonal
+  Index steps = 0, moved = 0;
+  double nanoseconds = 0, decrease = 0;
+  double largest_kernel = 0;  // on the diagonal; infinite if the kernel overflowed
 };
 
 class InnerSolver {
@@ -29,19 +37,21 @@ class InnerSolver {
   InnerSolver(Gram& gram, bool constrained, Team& team)
       : gram_(gram), constrained_(constrained), team_(team) {}
 
-  // Improves the members' values until their violation is within `tolerance`. They must be sorted
-  // by group.
-  InnerResult solve(std::vector<Member>& members, Precision, double tolerance, Index most_steps);
+  // Improves the values of the members, which must be sorted by group.
+  InnerResult solve(std::vector<Member>& members, Precision, const InnerGoal&);
 
  private:
   template <class T>
-  InnerResult solve_in(std::vector<Member>&, RowBlock<T>& q, double tolerance, Index most_steps);
+  InnerResult solve_in(std::vector<Member>&, RowBlock<T>& q, const InnerGoal&);
+  template <class T>
+  void optimise(const simd::Subproblem<T>&, const InnerGoal&, InnerResult&);
 
   Gram& gram_;
   const bool constrained_;
   Team& team_;
   RowBlock<float> single_block_;
   RowBlock<double> double_block_;
+  double newton_share_ = 0.5, newton_credit_ = 0;
 };
 
 }  // namespace fastsvm

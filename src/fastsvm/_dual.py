@@ -57,6 +57,8 @@ class Stopping(NamedTuple):
     certify: bool = True
     """Confirm the optimum in float64. Throw-away models, such as folds, can do without."""
     history: bool = False
+    fitted: bool = True
+    """Whether `Solutions.fitted` is wanted. If not, rows far from violating are left stale."""
 
 
 class Solutions(NamedTuple):

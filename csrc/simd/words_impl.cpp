@@ -1,0 +1,140 @@
+#include "simd/vector.hpp"
+#include "simd/words.hpp"
+
+// These two instructions are newer than the rest of the AVX-512 level. Writing them in assembly
+// keeps the compiler from using their extensions anywhere else.
+#if defined(__AVX512BW__) && defined(__GNUC__)
+#define FASTSVM_BYTES_AND_BITS
+#endif
+
+namespace fastsvm::simd {
+namespace {
+
+using Words = Vector<std::int32_t>;
+constexpr Index kWordStrip = kStripVectors * kLanes<float>;
+
+WordFormat format([[maybe_unused]] int largest) {
+#ifdef FASTSVM_BYTES_AND_BITS
+  if (largest == 1 && __builtin_cpu_supports("avx512vpopcntdq")) return {1, 0.8, 0};
+  if (__builtin_cpu_supports("avx512vnni")) return {8, 0.5, 0x80808080};
+#endif
+#ifdef FASTSVM_X86
+  return {16, 0.6, 0};
+#else
+  return {0, 0, 0};
+#endif
+}
+
+// sum + the dot product of the features in each lane of x and z
+template <int bits>
+XSIMD_INLINE Words add_dot(Words sum, [[maybe_unused]] Words x, [[maybe_unused]] Words z) {
+#ifdef FASTSVM_BYTES_AND_BITS
+  if constexpr (bits == 1) {
+    __m512i shared = x & z;
+    asm("vpopcntd %0, %0" : "+v"(shared));
+    return sum + Words(shared);
+  }
+  if constexpr (bits == 8) {
+    __m512i total = sum;
+    asm("vpdpbusd %2, %1, %0" : "+v"(total) : "v"(__m512i(z)), "v"(__m512i(x)));
+    return total;
+  }
+#endif
+#if defined(__AVX512BW__)
+  return sum + Words(_mm512_madd_epi16(x, z));
+#elif defined(__AVX2__)
+  return sum + Words(_mm256_madd_epi16(x, z));
+#elif defined(FASTSVM_X86)
+  return sum + Words(_mm_madd_epi16(x, z));
+#else
+  return sum;
+#endif
+}
+
+XSIMD_INLINE Words load(const Word* at) {
+  return Words::load_aligned(reinterpret_cast<const std::int32_t*>(at));
+}
+
+template <int bits, int R, class T>
+FASTSVM_FLATTEN void word_tile(const WordTile<T>& in, Index s, const Tile<T>& tile) {
+  constexpr int V = kStripVectors;
+  constexpr Index L = kLanes<float>;
+  Words sum[R][V];
+  const Word* sources[R];
+  unrolled<R>([&](auto r) {
+    sources[r] = in.sources[s + r];
+    unrolled<V>([&](auto v) { sum[r][v] = Words(0); });
+  });
+  const Word* strip = in.strip;
+  for (Index j = 0, words = in.words; j < words; ++j, strip += kWordStrip) {
+    Words x[V];
+    unrolled<V>([&](auto v) { x[v] = load(strip + v * L); });
+    unrolled<R>([&](auto r) {
+      const Words z(static_cast<std::int32_t>(sources[r][j]));
+      unrolled<V>([&](auto v) { sum[r][v] = add_dot<bits>(sum[r][v], x[v], z); });
+    });
+  }
+  const T scale = in.scale;
+  const int doublings = in.doublings;
+  const Word* target_offset = in.target_offset;
+  unrolled<R>([&](auto r) {
+    const Words own(static_cast<std::int32_t>(in.source_offset[s + r]));
+    T* out = tile.rows[s + r] + tile.column;
+    unrolled<V>([&](auto v) {
+      const Words total = (sum[r][v] << doublings) + (load(target_offset + v * L) + own);
+      if constexpr (sizeof(T) == 4) {
+        (xsimd::to_float(total) * scale).store_unaligned(out + v * L);
+      } else {
+        alignas(64) std::int32_t totals[L];
+        total.store_aligned(totals);
+        for (Index k = 0; k < L; ++k) out[v * L + k] = totals[k] * scale;
+      }
+    });
+  });
+}
+
+template <class T>
+void dots([[maybe_unused]] int bits, const WordTile<T>& in, Tile<T> tile) {
+  const auto run = [&]<int B, int R>() {
+    Index s = 0;
+    for (; s + R <= tile.count; s += R) word_tile<B, R>(in, s, tile);
+    for (; s < tile.count; ++s) word_tile<B, 1>(in, s, tile);
+  };
+#ifdef FASTSVM_BYTES_AND_BITS
+  if (bits == 1) return run.template operator()<1, 4>();
+  if (bits == 8) return run.template operator()<8, kTileRows>();
+#endif
+  run.template operator()<16, kTileRows * 2 / 3>();
+}
+
+template <class T>
+double round_to_levels(const T* __restrict x, Index n, double origin, double step, int largest,
+                       std::uint8_t* __restrict levels) {
+  using V = Vector<double>;
+  constexpr Index L = kLanes<double>, kBlock = 64;
+  V worst(0);
+  for (Index first = 0; first < n; first += kBlock) {
+    const Index count = n - first < kBlock ? n - first : kBlock;
+    alignas(64) double block[kBlock];
+    for (Index k = 0; k < count; ++k) block[k] = x[first + k];
+    for (Index k = count; k % L != 0; ++k) block[k] = origin;
+    for (Index k = 0; k < count; k += L) {
+      const V place = (V::load_aligned(block + k) - origin) * (1 / step);
+      const V level = xsimd::clip(place + 0x1.8p52 - 0x1.8p52, V(0), V(largest));
+      const V distance = xsimd::abs(place - level);
+      worst = xsimd::max(worst, xsimd::select(distance < 1.0, distance, V(1)));  // NaN is far
+      xsimd::select(distance < 1.0, level, V(0)).store_aligned(block + k);
+    }
+    for (Index k = 0; k < count; ++k) {
+      levels[first + k] = static_cast<std::uint8_t>(static_cast<std::int32_t>(block[k]));
+    }
+  }
+  return xsimd::reduce_max(worst);
+}
+
+}  // namespace
+
+FASTSVM_PROVIDE(WordOps<float>, {format, dots<float>, round_to_levels<float>})
+FASTSVM_PROVIDE(WordOps<double>, {format, dots<double>, round_to_levels<double>})
+
+}  // namespace fastsvm::simd
