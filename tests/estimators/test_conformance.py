@@ -1,19 +1,18 @@
 """scikit-learn's estimator checks, and life inside its meta-estimators."""
 
 import pickle
-import warnings
 
 import numpy as np
 import pandas as pd
 import pytest
 import sklearn
 import sklearn.svm
+from estimator_cases import ESTIMATORS
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.datasets import load_iris
 from sklearn.ensemble import BaggingClassifier
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.feature_selection import RFE
 from sklearn.model_selection import GridSearchCV, cross_val_score, cross_validate
 from sklearn.pipeline import make_pipeline
@@ -23,26 +22,26 @@ from sklearn.utils.estimator_checks import (
     parametrize_with_checks,
 )
 
-from fastsvm import SVC, SVR, NuSVC, NuSVR, OneClassSVM
+from fastsvm import SVC, NuSVC
 
-ALL = [SVC, NuSVC, SVR, NuSVR, OneClassSVM]
 X, y = load_iris(return_X_y=True)
 
 
-@parametrize_with_checks([cls() for cls in ALL])
+def expected_failures(estimator):
+    reason = "class weights 1e7 apart make every nu above 2e-7 infeasible; see test_weights.py"
+    return {"check_class_weight_classifiers": reason} if isinstance(estimator, NuSVC) else {}
+
+
+@parametrize_with_checks([cls() for cls in ESTIMATORS], expected_failed_checks=expected_failures)
 def test_estimator_checks(estimator, check):
     if "sample_weight_equivalence" in repr(check):
         estimator = clone(estimator).set_params(tol=1e-10)
         if isinstance(estimator, NuSVC):
             estimator.set_params(nu=0.3)  # its classes weigh 3 and 14, so 0.5 is infeasible
-    if "check_class_weight_classifiers" in repr(check) and isinstance(estimator, NuSVC):
-        # Its class weights are 1e7 apart, which allows no larger nu. It also sets max_iter=1000.
-        estimator = NuSVC(nu=1.5e-7)
-        warnings.simplefilter("ignore", ConvergenceWarning)
     check(estimator)
 
 
-@pytest.mark.parametrize("cls", ALL)
+@pytest.mark.parametrize("cls", ESTIMATORS)
 def test_feature_names(cls):
     check_dataframe_column_names_consistency(cls.__name__, cls())
     model = cls().fit(pd.DataFrame(X, columns=list("abcd")), y)
@@ -50,7 +49,7 @@ def test_feature_names(cls):
     assert not hasattr(model.fit(X, y), "feature_names_in_")
 
 
-@pytest.mark.parametrize("cls", ALL)
+@pytest.mark.parametrize("cls", ESTIMATORS)
 def test_takes_every_parameter_of_scikit_learn(cls):
     theirs = getattr(sklearn.svm, cls.__name__)().get_params()
     ours = cls().get_params()
@@ -58,7 +57,7 @@ def test_takes_every_parameter_of_scikit_learn(cls):
     assert not hasattr(cls(**theirs).fit(X, y), "predict_proba")
 
 
-@pytest.mark.parametrize("cls", ALL)
+@pytest.mark.parametrize("cls", ESTIMATORS)
 def test_pickle_after_predicting(cls):
     model = cls().fit(X, y)
     expected = model.predict(X)

@@ -49,6 +49,15 @@ def test_class_weight_is_a_sample_weight(cls, factor):
     assert by_class.intercept_[0] != pytest.approx(cls(gamma=0.2).fit(X, y).intercept_[0], abs=0.01)
 
 
+@pytest.mark.parametrize("cls", [SVC, NuSVC])
+def test_heavier_class_is_predicted_more(cls):
+    X, y = blobs(400, 2, distance=0.6)
+    shares = [
+        cls(class_weight={1: w}, gamma=0.1).fit(X, y).predict(X).mean() for w in (0.4, 1, 2.5)
+    ]
+    assert np.all(np.diff(shares) > 0.02)
+
+
 @pytest.mark.parametrize("cls", ESTIMATORS)
 @pytest.mark.parametrize(
     ("weights", "message"),
