@@ -17,6 +17,7 @@ _EXPORTS: dict[str, str] = {
     "LinearSVR": ".estimators.linear",
     "l1_min_c": ".estimators.linear",
     "PegasosClassifier": ".estimators.pegasos",
+    "GridSearchCV": ".search._grid",
     "CompiledKernel": ".kernels",
     "load_svmlight_file": ".io.svmlight",
     "from_sklearn": ".io.sklearn_models",

@@ -9,6 +9,7 @@ the candidate before.
 from __future__ import annotations
 
 import math
+import pickle
 import time
 from collections.abc import Hashable, Iterator, Sequence
 from typing import Any, NamedTuple
@@ -50,7 +51,10 @@ class Fit(NamedTuple):
 def kernel_key(settings: Settings) -> Hashable:
     """Candidates with equal keys have the same kernel on any one fold."""
     if not isinstance(settings.kernel, str):
-        return id(settings.kernel)
+        try:
+            return pickle.dumps(settings.kernel)  # each candidate may have its own copy
+        except Exception:
+            return id(settings.kernel)
     if settings.kernel in ("linear", "precomputed"):
         return settings.kernel
     return repr((settings.kernel, settings.gamma, settings.degree, settings.coef0))
