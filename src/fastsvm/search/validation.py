@@ -33,6 +33,17 @@ class HeldOut(NamedTuple):
     """Why a fold has no model. The predictions then mean nothing."""
 
 
+def draw_folds(y: NDArray[Any], stratified: bool, n_folds: int, seed: int) -> Integers:
+    """Each row's fold."""
+    _checks.check_integer("The number of folds", n_folds, low=2)
+    if len(y) < 2:
+        raise ValueError("Cross-validation needs at least two rows.")
+    order = np.lexsort([np.random.default_rng(seed).random(len(y)), *([y] * stratified)])
+    fold_of = np.empty(len(y), np.int64)
+    fold_of[order] = np.arange(len(y)) % n_folds
+    return fold_of
+
+
 def cross_predict(
     settings: Settings, X: Any, y: Any, n_folds: int, transform: Transform | None = None
 ) -> HeldOut:
@@ -55,13 +66,8 @@ def cross_predict_all(
     first, size = candidates[0], _checks.n_rows(X)
     classifies = first.kind in CLASSIFIERS
     y = np.ones(size, np.int64) if first.kind == "one_class" else check_targets(y, size, classifies)
-    _checks.check_integer("The number of folds", n_folds, low=2)
-    if size < 2:
-        raise ValueError("Cross-validation needs at least two rows.")
+    fold_of = draw_folds(y, classifies, n_folds, first.seed)
     n_folds = min(n_folds, size)
-    order = np.lexsort([np.random.default_rng(first.seed).random(size), *([y] * classifies)])
-    fold_of = np.empty(size, np.int64)
-    fold_of[order] = np.arange(size) % n_folds
     results = [HeldOut(np.empty_like(y)) for _ in candidates]
 
     def work(block: Block, share: Share) -> None:
