@@ -13,6 +13,8 @@ _EXPORTS: dict[str, str] = {
     "SVR": ".estimators._regressors",
     "NuSVR": ".estimators._regressors",
     "OneClassSVM": ".estimators._one_class",
+    "KernelClassifier": ".estimators._any_loss",
+    "KernelRegressor": ".estimators._any_loss",
     "LinearSVC": ".estimators.linear",
     "LinearSVR": ".estimators.linear",
     "l1_min_c": ".estimators.linear",

@@ -10,7 +10,12 @@ from .kernels import check_kernel_parameters
 
 KINDS = ("c_svc", "nu_svc", "one_class", "epsilon_svr", "nu_svr")
 """LIBSVM's names, in the order of its numbers."""
-CLASSIFIERS = ("c_svc", "nu_svc")
+LOSSES = {
+    "loss_classifier": ("logistic", "hinge", "squared_hinge"),
+    "loss_regressor": ("squared", "huber", "epsilon_insensitive", "quantile"),
+}
+"""The kinds that take a `loss`, and the names that each knows."""
+CLASSIFIERS = ("c_svc", "nu_svc", "loss_classifier")
 
 
 class Settings(NamedTuple):
@@ -39,6 +44,10 @@ class Settings(NamedTuple):
     cache_size: float | str = "auto"
     n_jobs: int | None = None
     verbose: bool | int = False
+    loss: Any = None
+    """For the kinds in `LOSSES`: a name or a callable."""
+    delta: float = 1.0
+    quantile: float = 0.5
 
     @property
     def hard_margin(self) -> bool:
@@ -55,7 +64,9 @@ class Settings(NamedTuple):
 
     def check(self) -> None:
         """Raise a ValueError that names the first bad parameter."""
-        _checks.check_choice("kind", self.kind, KINDS)
+        _checks.check_choice("kind", self.kind, (*KINDS, *LOSSES))
+        if self.kind in LOSSES:
+            self._check_loss()
         check_kernel_parameters(self.kernel, self.gamma, self.degree, self.coef0)
         _checks.check_number("C", self.C, ends="()" if self.kind == "nu_svr" else "(]")
         _checks.check_number("nu", self.nu, high=1.0, ends="(]")
@@ -75,3 +86,12 @@ class Settings(NamedTuple):
             raise ValueError(f"probability is for classifiers, not for {self.kind}.")
         if not self.fit_intercept and self.kind in ("one_class", "nu_svr"):
             raise ValueError(f"fit_intercept=False is not available for {self.kind}.")
+
+    def _check_loss(self) -> None:
+        names = LOSSES[self.kind]
+        if not (callable(self.loss) or (isinstance(self.loss, str) and self.loss in names)):
+            choices = ", ".join(map(repr, names))
+            raise _checks.invalid("loss", f"one of {choices} or a callable", self.loss)
+        _checks.check_number("C", self.C)
+        _checks.check_number("delta", self.delta)
+        _checks.check_number("quantile", self.quantile, high=1.0)

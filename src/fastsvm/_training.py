@@ -24,8 +24,9 @@ from ._model import Model, Record
 from ._problems import Problems, Task, make_task
 from ._progress import Progress
 from ._resources import cache_bytes
-from ._settings import Settings
+from ._settings import LOSSES, Settings
 from .kernels import Kernel, KernelOverflowError, check_samples, kernel_name, select_kernel
+from .losses.training import factor_bytes, solve_losses
 
 
 def train(
@@ -59,7 +60,7 @@ def task_kernel(settings: Settings, X: Any, task: Task, control: Control) -> Ker
 def make_gram(settings: Settings, kernel: Kernel, X: Any, task: Task) -> _core.Gram:
     """A kernel matrix that serves this task and any other on the same X."""
     classes = task.targets if task.n_problems > 1 else None
-    return _core.Gram(kernel, X, cache_bytes(settings.cache_size), classes)
+    return _core.Gram(kernel, X, cache_bytes(settings.cache_size) - factor_bytes(settings), classes)
 
 
 def train_task(
@@ -87,12 +88,17 @@ def train_task(
         if not math.isfinite(spread):
             raise KernelOverflowError()
         for problems in task.batches():
-            duals = formulate(settings, problems, spread)
-            if start is not None:
-                restart(duals, _carried_over(start, settings, problems, duals))
-            solutions = _solve(settings, gram, duals, progress, history)
-            progress.advance(problems.size)
-            answer = decode(settings, problems, duals, solutions)
+            if settings.kind in LOSSES:
+                coef = None if start is None else start.coef_at(problems)
+                run = problems, coef, progress, history
+                solutions, answer = solve_losses(settings, gram, kernel, X, *run)
+            else:
+                duals = formulate(settings, problems, spread)
+                if start is not None:
+                    restart(duals, _carried_over(start, settings, problems, duals))
+                solutions = _solve(settings, gram, duals, progress, history)
+                progress.advance(problems.size)
+                answer = decode(settings, problems, duals, solutions)
             if settings.free_margin:
                 answer = _check_margins(settings, task, problems, duals, solutions, answer)
             if settings.hard_tube:
@@ -114,6 +120,8 @@ def train_task(
     model.record = _joined_records(records)
     if sigmoids:
         model.prob_a, model.prob_b = _joined(sigmoids)
+    elif settings.loss == "logistic":  # f is the log-odds of the pair's first class
+        model.prob_a, model.prob_b = np.full(task.n_problems, -1.0), np.zeros(task.n_problems)
     progress.show(0, model.record.violation.max(), len(model.support))
     return model
 

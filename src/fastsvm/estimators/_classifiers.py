@@ -32,11 +32,14 @@ class OneVsOneSVM(ClassifierMixin, KernelSVM):  # type: ignore[misc]
         # "deprecated" is scikit-learn's default, and arrives with parameters copied from there.
         return bool(self.probability) and self.probability != "deprecated"
 
-    def _settings(self) -> Settings:
+    def _check_voting(self) -> None:
         _checks.check_choice(
             "decision_function_shape", self.decision_function_shape, ("ovr", "ovo")
         )
         _checks.check_flag("break_ties", self.break_ties)
+
+    def _settings(self) -> Settings:
+        self._check_voting()
         if not (self.random_state is None or isinstance(self.random_state, np.random.RandomState)):
             _checks.check_integer("random_state", self.random_state, high=2**32 - 1)
         settings = super()._settings()
@@ -91,9 +94,9 @@ class OneVsOneSVM(ClassifierMixin, KernelSVM):  # type: ignore[misc]
             raise AttributeError("predict_proba is not available when probability=False")
         return True
 
-    @available_if(_has_probability)  # type: ignore[untyped-decorator]
+    @available_if(lambda self: self._has_probability())  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any) -> Floats:
-        """Each row's probability of each of `classes_`. Needs `probability=True`."""
+        """Each row's probability of each of `classes_`, if the model has probabilities."""
         model, X, control = self._prepare(X)
         if model.prob_a is None:
             raise NotFittedError(
@@ -101,7 +104,7 @@ class OneVsOneSVM(ClassifierMixin, KernelSVM):  # type: ignore[misc]
             )
         return model.probabilities(X, control)
 
-    @available_if(_has_probability)  # type: ignore[untyped-decorator]
+    @available_if(lambda self: self._has_probability())  # type: ignore[untyped-decorator]
     def predict_log_proba(self, X: Any) -> Floats:
         """The logarithm of `predict_proba`."""
         return np.asarray(np.log(self.predict_proba(X)))

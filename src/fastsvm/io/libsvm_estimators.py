@@ -7,6 +7,7 @@ from typing import Any
 from sklearn.utils.validation import check_is_fitted
 
 from .._checks import check_flag, check_integer
+from .._settings import KINDS
 from ..estimators._from_model import estimator_for
 from ..estimators._kernel_base import KernelSVM
 from ._files import Path
@@ -55,7 +56,7 @@ def save_libsvm_model(model: Any, path: Path, *, zero_based: bool = False) -> No
         Whether the first column gets index 0 instead of 1.
     """
     check_flag("zero_based", zero_based)
-    if not isinstance(model, KernelSVM):
+    if not (isinstance(model, KernelSVM) and model._kind in KINDS):
         raise TypeError(
             "A LIBSVM model file holds one of fastsvm's SVC, NuSVC, OneClassSVM, SVR and NuSVR. "
             f"Got {type(model).__module__}.{type(model).__name__}."

@@ -20,12 +20,14 @@ from sklearn.utils.validation import check_is_fitted
 
 from .. import _checks
 from .._model import Model
+from .._settings import KINDS
 from ..estimators._from_model import ESTIMATORS
 from ..estimators._kernel_base import KernelSVM
 from ..estimators.linear import LinearSVC, LinearSVR
 from ..kernels import Kernel, kernel_name
 
-_OURS = {getattr(svm, cls.__name__): cls for cls in (*ESTIMATORS.values(), LinearSVC, LinearSVR)}
+_SHARED = (*(ESTIMATORS[kind] for kind in KINDS), LinearSVC, LinearSVR)
+_OURS = {getattr(svm, cls.__name__): cls for cls in _SHARED}
 _THEIRS = {ours: theirs for theirs, ours in _OURS.items()}
 _FEATURES = ("n_features_in_", "feature_names_in_")
 _LINEAR_ATTRIBUTES = ("coef_", "intercept_", "classes_", "n_iter_")
