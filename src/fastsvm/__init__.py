@@ -21,6 +21,7 @@ _EXPORTS: dict[str, str] = {
     "PegasosClassifier": ".estimators.pegasos",
     "GridSearchCV": ".search._grid",
     "CompiledKernel": ".kernels",
+    "diagnose": ".diagnostics",
     "load_svmlight_file": ".io.svmlight",
     "from_sklearn": ".io.sklearn_models",
     "to_sklearn": ".io.sklearn_models",
