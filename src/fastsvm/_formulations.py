@@ -27,8 +27,9 @@ from ._problems import Problems
 from ._settings import Settings
 
 MIN_MARGIN = 1e-6
-"""A geometric margin counts as zero below this many standard deviations of the data in feature
-space: the scores that decide optimality scale with its square, and would drown in rounding."""
+"""A margin counts as zero below this many standard deviations of the data in feature space: the
+scores that decide optimality scale with its square, and would drown in rounding."""
+_SMALL_PROBLEM = 500
 _GOLDEN_RATIO = (math.sqrt(5) - 1) / 2
 
 # A one-class model's free support vectors lie on its boundary, where rounding would reject half of
@@ -86,9 +87,8 @@ def _free_margin(settings: Settings, problems: Problems, spread: float) -> Duals
         mass = settings.nu * problems.sums(caps)
     duals = soft_margin(problems, caps, fit_intercept=True)
     y = problems.targets[None]
-    duals = duals._replace(
-        linear=np.zeros(y.shape), margin_relative=True, objective_floor=_floor(mass, spread)
-    )
+    floor = _floor(mass, spread, min_margin(settings, problems))
+    duals = duals._replace(linear=np.zeros(y.shape), margin_relative=True, objective_floor=floor)
     if settings.fit_intercept:
         duals = duals._replace(group=(y < 0).astype(np.int8))
         return _with_sums(duals, np.outer(mass, [0.5, -0.5]))
@@ -98,15 +98,26 @@ def _free_margin(settings: Settings, problems: Problems, spread: float) -> Duals
 def _one_class(settings: Settings, problems: Problems, spread: float) -> Duals:
     duals = soft_margin(problems, problems.weights, fit_intercept=True)
     mass = settings.nu * problems.sums(problems.weights)
-    duals = duals._replace(
-        linear=np.zeros_like(duals.beta), margin_relative=True, objective_floor=_floor(mass, spread)
-    )
+    linear, floor = np.zeros_like(duals.beta), _floor(mass, spread, MIN_MARGIN)
+    duals = duals._replace(linear=linear, margin_relative=True, objective_floor=floor)
     return _with_sums(duals, np.outer(mass, [1.0, 0.0]))
 
 
-def _floor(mass: Floats, spread: float) -> float:
-    """The geometric margin is at most ‖w‖/Σα, and the objective is ½‖w‖²."""
-    return float(0.5 * spread * (MIN_MARGIN * mass.min()) ** 2)
+def min_margin(settings: Settings, problems: Problems) -> float:
+    """`MIN_MARGIN` for this batch of classifiers.
+
+    A curved boundary can thread overlapping classes ever more finely. The work of following it
+    grows with the cube of the free support vectors, so large problems give up sooner.
+    """
+    if settings.kernel == "linear" or np.diff(problems.offsets).max() <= _SMALL_PROBLEM:
+        return MIN_MARGIN
+    return 1e-4 if settings.hard_margin else 1e-5
+
+
+def _floor(mass: Floats, spread: float, margin: float) -> float:
+    """The objective is ½‖w‖², and ‖w‖/Σα is at least half the distance between the classes' convex
+    hulls, reduced by the bounds on α. Without bounds, that is the geometric margin."""
+    return float(0.5 * spread * (margin * mass.min()) ** 2)
 
 
 def _regression(settings: Settings, problems: Problems) -> Duals:

@@ -12,11 +12,11 @@ from . import _checks, _core, _probability
 from ._control import Control, Status
 from ._dual import Duals, Floats, Integers, Solutions, Stopping
 from ._formulations import (
-    MIN_MARGIN,
     ONE_CLASS_SOLVER_SHARE,
     Answer,
     decode,
     formulate,
+    min_margin,
     needs_spread,
     restart,
 )
@@ -214,8 +214,8 @@ def _check_margins(
     if settings.hard_margin:
         raise ValueError(
             f"C=inf needs separable data, but {pair} are not separable with this kernel: their "
-            f"margin is below {MIN_MARGIN:g} of the data's spread. Use a finite C, or scale the "
-            "features if their sizes differ widely."
+            f"margin is below {min_margin(settings, problems):g} of the data's spread. Use a "
+            "finite C, or scale the features if their sizes differ widely."
         )
     raise ValueError(
         f"With nu={settings.nu:g} the solution for {pair} has zero margin, so it gives no "
