@@ -108,12 +108,14 @@ py::tuple as_fields(const std::vector<Solution>& solutions, Array<double> fitted
 // The native object is made by the first call that has threads to make it with.
 class PyGram {
  public:
-  PyGram(py::object kernel, py::object samples, Index cache_bytes, py::object classes)
+  PyGram(py::object kernel, py::object samples, Index cache_bytes, py::object classes,
+         bool many_fits)
       : kernel_(kernel),
         samples_(samples),
         spec_(as_kernel(kernel)),
         x_(as_samples(spec_, samples)),
-        cache_bytes_(cache_bytes) {
+        cache_bytes_(cache_bytes),
+        many_fits_(many_fits) {
     require(spec_.kind != Kind::precomputed || x_.rows == x_.columns,
             "a precomputed kernel must be square");
     if (classes.is_none()) return;
@@ -149,7 +151,7 @@ class PyGram {
 
  private:
   Gram& gram(Team& team) {
-    if (!gram_) gram_ = std::make_unique<Gram>(spec_, x_, cache_bytes_, classes_, team);
+    if (!gram_) gram_ = std::make_unique<Gram>(spec_, x_, cache_bytes_, classes_, team, many_fits_);
     return *gram_;
   }
 
@@ -157,6 +159,7 @@ class PyGram {
   const KernelSpec spec_;
   const Matrix x_;
   const Index cache_bytes_;
+  const bool many_fits_;
   std::vector<Index> classes_;
   std::unique_ptr<Gram> gram_;
 };
@@ -291,8 +294,8 @@ PYBIND11_MODULE(_core, module) {
   using namespace fastsvm;
   using namespace py::literals;
   py::class_<PyGram>(module, "Gram")
-      .def(py::init<py::object, py::object, Index, py::object>(), "kernel"_a, "X"_a,
-           "cache_bytes"_a, "classes"_a = py::none())
+      .def(py::init<py::object, py::object, Index, py::object, bool>(), "kernel"_a, "X"_a,
+           "cache_bytes"_a, "classes"_a = py::none(), "many_fits"_a = false)
       .def("solve", &PyGram::solve, "duals"_a, "stopping"_a, "control"_a)
       .def("multiply", &PyGram::multiply, "rows"_a, "columns"_a, "coef"_a, "control"_a);
   py::class_<PyExpansion>(module, "Expansion")

@@ -199,7 +199,8 @@ class Gram::LinearProduct : public Product {
   const std::vector<Index> rows_;
 };
 
-Gram::Gram(KernelSpec spec, Matrix x, Index cache_bytes, Indices classes, Team& team)
+Gram::Gram(KernelSpec spec, Matrix x, Index cache_bytes, Indices classes, Team& team,
+           bool many_fits)
     : x_(x),
       all_rows_(first_indices(x.rows)),
       kernels_(std::move(spec), {&x_, all_rows_}, team),
@@ -211,9 +212,11 @@ Gram::Gram(KernelSpec spec, Matrix x, Index cache_bytes, Indices classes, Team& 
   const bool small_classes =
       x.rows < kSmallClass * class_count(classes) && class_count(classes) > 2;
   if (!whole_ && (uses_weights() || (small_classes && kernels_.spec.built_in()))) return;
+  // Over many fits, storing a value is paid for by the first.
+  const double worth = many_fits ? 1.5 * kReadCost : TUNE(WORTH, kWorthCaching);
   const auto make_cache = [&]<class T>(std::unique_ptr<RowCache<T>>& cache, float* roughness) {
     const Kernel<T>& kernel = kernels_.in<T>();
-    if (kernel.costs.value < TUNE(WORTH, kWorthCaching) * sizeof(T) / 4 && !whole_) return;
+    if (kernel.costs.value < worth * sizeof(T) / 4 && !whole_) return;
     cache = std::make_unique<RowCache<T>>(kernel, x_, segments_, budget_, computed_, roughness);
   };
   if (single_) make_cache(single_cache_, roughness_.data());

@@ -19,7 +19,9 @@ class Product {
 
 class Gram {
  public:
-  Gram(KernelSpec spec, Matrix x, Index cache_bytes, Indices classes, Team& team);
+  // `many_fits` says that the same rows will be trained on again and again, as in a search.
+  Gram(KernelSpec spec, Matrix x, Index cache_bytes, Indices classes, Team& team,
+       bool many_fits = false);
 
   // The cheapest precision that can be expected to make progress.
   Precision first_precision() const { return single_ ? Precision::single : Precision::full; }

@@ -32,11 +32,16 @@ class Gram:
     """The kernel matrix of one data set, with a cache that lasts from one `solve` to the next.
 
     `classes` numbers each row's class from 0, so that the cache keeps rows class by class.
-    One call at a time.
+    `many_fits`, as in a search, makes cheaper kernels worth caching. One call at a time.
     """
 
     def __init__(
-        self, kernel: KernelLike, X: Any, cache_bytes: int, classes: Integers | None = None
+        self,
+        kernel: KernelLike,
+        X: Any,
+        cache_bytes: int,
+        classes: Integers | None = None,
+        many_fits: bool = False,
     ) -> None: ...
     def solve(self, duals: Duals, stopping: Stopping, control: Control) -> tuple[Any, ...]:
         """The fields of `Solutions`."""

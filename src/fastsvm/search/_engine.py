@@ -103,7 +103,9 @@ def _follow_path(
 ) -> Iterator[Fit]:
     first = next(iter(path.values()))
     try:
-        matrix = _Matrix(first, data, next(iter(splits.values())), share)
+        matrix = _Matrix(
+            first, data, next(iter(splits.values())), share, len(path) * len(splits) > 2
+        )
     except Exception as error:
         yield from (Fit(candidate, split, error) for candidate in path for split in splits)
         return
@@ -122,7 +124,9 @@ def _follow_path(
 class _Matrix:
     """Checked data with one kernel, which is measured on the training rows of `split`."""
 
-    def __init__(self, settings: Settings, data: Dataset, split: Split, share: Share) -> None:
+    def __init__(
+        self, settings: Settings, data: Dataset, split: Split, share: Share, many_fits: bool
+    ) -> None:
         self.X = check_samples(kernel_name(settings.kernel), data.X)
         self.size = _checks.n_rows(self.X)
         self.y, self.sample_weight = data.y, data.sample_weight
@@ -132,7 +136,7 @@ class _Matrix:
         if settings.kind in CLASSIFIERS:
             self.classes, self.labels = np.unique(self.y, return_inverse=True)
         self.positions = self.size * max(1, int(self.labels.max()))
-        self.gram = _core.Gram(self.kernel, self.X, share.cache_bytes, self.labels)
+        self.gram = _core.Gram(self.kernel, self.X, share.cache_bytes, self.labels, many_fits)
 
 
 class _Solved(NamedTuple):
