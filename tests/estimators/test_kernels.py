@@ -144,6 +144,16 @@ def test_compiled(cauchy_module, cls, convert):
     assert_allclose(scores(model, convert(NEW)), expected, atol=1e-6)
 
 
+def test_compiled_kernel_is_passed_to_load_again(cauchy_module, tmp_path):
+    model = SVC(kernel=CompiledKernel(cauchy_module, "cauchy", [0.3])).fit(X, y)
+    fastsvm.save(model, path := tmp_path / "m.fsvm")
+    assert (scores(fastsvm.load(path, kernel=model.kernel), NEW) == scores(model, NEW)).all()
+    with pytest.raises(ValueError, match=r"'cauchy', \[0\.3\]"):
+        fastsvm.load(path)
+    with pytest.raises(ValueError, match="not the kernel"):
+        fastsvm.load(path, kernel=CompiledKernel(cauchy_module, "cauchy", [0.4]))
+
+
 def test_compiled_kernel_is_checked(cauchy_module):
     with pytest.raises(ValueError, match="cdef api"):
         CompiledKernel(cauchy_module, "missing")

@@ -4,29 +4,18 @@ from __future__ import annotations
 
 import argparse
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from .._checks import Csr
-from .._dual import Floats
 from .._model import Model
-from ..io import libsvm
+from ..io import fsvm, libsvm
 from ..io._files import split_name
-from ..io.scaling import Scaling
 from ..linear import LinearModel
 from ._data import Data, kernel_values, read_data, scale_in_memory, shifted
 
-
-class Trained(NamedTuple):
-    model: Any
-    first_index: int = 1
-    """The svmlight index of the model's column 0."""
-    columns: list[str] | None = None
-    target: str | None = None
-    scaling: Scaling | None = None
-    laplace_scale: float | None = None
-    density_marks: Floats | None = None
+Trained = fsvm.Contents
 
 
 def is_fsvm(path: str) -> bool:
@@ -35,14 +24,18 @@ def is_fsvm(path: str) -> bool:
 
 def save(trained: Trained, path: str) -> None:
     if is_fsvm(path):
-        raise NotImplementedError
+        return fsvm.write(trained, path)
     contents = libsvm.LibsvmFile(trained.model, trained.laplace_scale, trained.density_marks)
     libsvm.write_model(contents, path, trained.first_index)
 
 
 def load(path: str) -> Trained:
     if is_fsvm(path):
-        raise NotImplementedError
+        trained = fsvm.read(path)
+        coef: Any = getattr(trained.model, "coef", None)
+        if hasattr(coef, "toarray"):  # after sparsify()
+            return trained._replace(model=trained.model._replace(coef=coef.toarray()))
+        return trained
     model, laplace_scale, density_marks = libsvm.read_model(path, first_index=0)
     first_index = 1
     if model.vectors is not None:

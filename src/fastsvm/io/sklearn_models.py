@@ -53,7 +53,7 @@ def from_sklearn(estimator: Any) -> Any:
     ours = _counterpart(estimator, _OURS, "from_sklearn takes one of sklearn.svm's")
     if isinstance(ours, KernelSVM):
         if is_classifier(ours):
-            vars(ours)["probability"] = estimator._probA.size > 0
+            ours.set_params(probability=estimator._probA.size > 0)
         ours._adopt(_model_of(estimator, ours))
         _copy_attributes(estimator, ours, ("n_iter_",))
     else:
@@ -131,7 +131,7 @@ def _model_of(theirs: Any, ours: KernelSVM) -> Model:
     elif name != "precomputed":
         vectors = theirs.support_vectors_.copy()
     coef = theirs._dual_coef_
-    coef = coef.toarray() if sp.issparse(coef) else coef.copy()
+    coef = coef.toarray() if _checks.is_sparse(coef) else coef.copy()
     model = Model(
         ours._settings(),
         kernel,
@@ -160,7 +160,8 @@ def _install(ours: KernelSVM, theirs: Any) -> None:
     """Give scikit-learn's estimator the arrays, in the types that its C code insists on."""
     model = ours._model
     kernel, count = model.kernel, len(model.support)
-    support, vectors, shape = model.support, ours.support_vectors_, model.shape_fit
+    support, shape = model.support, model.shape_fit
+    vectors: Any = ours.support_vectors_
     if kernel.name == "compiled":
         raise ValueError("scikit-learn cannot call a CompiledKernel.")
     if kernel.name in _AS_CALLABLE:
@@ -173,7 +174,7 @@ def _install(ours: KernelSVM, theirs: Any) -> None:
         support, vectors, shape = np.arange(count), np.empty((0, 0)), (count, *shape[1:])
     elif kernel.name in ("poly", "sigmoid"):
         theirs.degree, theirs.coef0 = kernel.degree, kernel.coef0
-    coef = model.dual_coef.copy()
+    coef: Any = model.dual_coef.copy()
     theirs._sparse = sp.issparse(vectors)
     if theirs._sparse:
         vectors = vectors.astype(np.float64)
