@@ -4,12 +4,20 @@
 
 namespace fastsvm {
 
-Segments::Segments(Index samples, Indices classes) : members(1), of(samples), place(samples) {
+Segments::Segments(Index samples, Indices classes, bool joined)
+    : members(1), of(samples), place(samples) {
   for (Index i = 0; i < samples; ++i) {
-    of[i] = classes.empty() ? 0 : static_cast<std::int32_t>(classes[i]);
-    if (of[i] >= std::ssize(members)) members.resize(of[i] + 1);
-    place[i] = std::ssize(members[of[i]]);
-    members[of[i]].push_back(i);
+    const Index segment = classes.empty() ? 0 : classes[i];
+    if (segment >= std::ssize(members)) members.resize(segment + 1);
+    members[segment].push_back(i);
+  }
+  if (joined) {
+    std::vector<Index> all;
+    for (const auto& part : members) all.insert(all.end(), part.begin(), part.end());
+    members = {std::move(all)};
+  }
+  for (std::int32_t segment = 0; segment < std::ssize(members); ++segment) {
+    for (Index k = 0; const Index i : members[segment]) of[i] = segment, place[i] = k++;
   }
 }
 

@@ -12,9 +12,10 @@ namespace fastsvm {
 
 struct Segments {
   // `classes` numbers each sample's segment from 0; if empty, there is one segment.
-  Segments(Index samples, Indices classes);
+  // `joined` makes them one segment, in which each class still lies together.
+  Segments(Index samples, Indices classes, bool joined);
 
-  std::vector<std::vector<Index>> members;  // of each segment, increasing
+  std::vector<std::vector<Index>> members;  // of each segment
   std::vector<std::int32_t> of;             // each sample's segment
   std::vector<Index> place;                 // and its place there
 };

@@ -5,7 +5,6 @@
 
 #include "kernel/weights.hpp"
 #include "simd/dispatch.hpp"
-#include "smo/tune.hpp"
 
 namespace fastsvm {
 namespace {
@@ -114,7 +113,7 @@ class Gram::KernelProduct : public Product {
     }
     const CachedRows<T> cached(cache_, use_, sources, false, team);
     const Sources<T> missing(kernel_, {&gram_.x_, cached.missing}, team);
-    gram_.computed_ += missing.size() * size * (TUNE(PROXY, 0) ? 2 * sizeof(T) / 8 : 1);
+    gram_.computed_ += missing.size() * size;
 
     if (missing.size() == 0) {
       constexpr Index kSpan = 512;
@@ -206,14 +205,14 @@ Gram::Gram(KernelSpec spec, Matrix x, Index cache_bytes, Indices classes, Team& 
       kernels_(std::move(spec), {&x_, all_rows_}, team),
       whole_(wants_whole_matrix(cache_bytes, classes)),
       single_(kernels_.has_single() && !whole_),
-      segments_(x.rows, whole_ ? Indices() : classes),
+      segments_(x.rows, classes, whole_),
       roughness_(single_ ? x.rows : 0),
       budget_(cache_bytes) {
   const bool small_classes =
       x.rows < kSmallClass * class_count(classes) && class_count(classes) > 2;
   if (!whole_ && (uses_weights() || (small_classes && kernels_.spec.built_in()))) return;
   // Over many fits, storing a value is paid for by the first.
-  const double worth = many_fits ? 1.5 * kReadCost : TUNE(WORTH, kWorthCaching);
+  const double worth = many_fits ? 1.5 * kReadCost : kWorthCaching;
   const auto make_cache = [&]<class T>(std::unique_ptr<RowCache<T>>& cache, float* roughness) {
     const Kernel<T>& kernel = kernels_.in<T>();
     if (kernel.costs.value < worth * sizeof(T) / 4 && !whole_) return;
@@ -264,14 +263,23 @@ void Gram::block(Indices rows, RowBlock<T>& out, Team& team) {
   std::optional<typename RowCache<T>::Use> use;
   if (cache<T>()) use.emplace(*cache<T>(), runs_of(rows, segments_));
   const CachedRows<T> cached(cache<T>(), use, rows, false, team);
+  const Kernel<T>& kernel = kernels_.in<T>();
+  const Sources<T> sources(kernel, {&x_, cached.missing}, team);
+  float* const roughness = sizeof(T) == 4 ? roughness_.data() : nullptr;
 
+  // A value and its mirror image can differ in the last bit, so not where a cache holds some.
+  if (!cache<T>() && !kernel.costs.whole_pages) {
+    Targets<T>(kernel, {&x_, rows}, team.size(), false, roughness, kRowPadding)
+        .write_symmetric(sources, out.rows(), team);
+    computed_ += size * std::min(size, (size + kRowPadding + kChunk) / 2);
+    return;
+  }
   std::vector<T*> unknown;
   for (Index s = 0; s < size; ++s) {
     if (!cached.has(s)) unknown.push_back(out[s]);
   }
-  const Kernel<T>& kernel = kernels_.in<T>();
-  Targets<T>(kernel, {&x_, rows}, team.size(), false, sizeof(T) == 4 ? roughness_.data() : nullptr)
-      .write(Sources<T>(kernel, {&x_, cached.missing}, team), unknown.data(), team);
+  Targets<T>(kernel, {&x_, rows}, team.size(), false, roughness)
+      .write(sources, unknown.data(), team);
   computed_ += std::ssize(unknown) * size;
   if (std::ssize(unknown) == size) return;
 

@@ -35,7 +35,7 @@ class Gram {
   // `reused` says that add() will be called several times.
   std::unique_ptr<Product> product(std::vector<Index> rows, Precision, bool reused, Team& team);
 
-  // out[s][t] = K[rows[t], rows[s]]
+  // out[s][t] = K[rows[t], rows[s]], for a multiple of 16 rows.
   template <class T>
   void block(Indices rows, RowBlock<T>& out, Team& team);
 
@@ -45,7 +45,6 @@ class Gram {
   // Page::roughness of a row in single precision.
   double roughness(Index row);
 
-  void add(double v) { computed_ += v; }
   Index samples() const { return x_.rows; }
   Index values_computed() const { return computed_; }
   const KernelSpec& spec() const { return kernels_.spec; }

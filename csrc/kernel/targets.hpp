@@ -6,6 +6,7 @@
 #include "base/buffer.hpp"
 #include "base/team.hpp"
 #include "kernel/kernel.hpp"
+#include "simd/dispatch.hpp"
 
 namespace fastsvm {
 
@@ -92,6 +93,26 @@ class Targets {
       for (Index c = 0; c < sources.chunks(); ++c) {
         if (c % 4 == 3 || kernel_.costs.whole_pages) team.check();
         page.compute(sources[c], 0, {out + c * kChunk, sources[c].rows.size(), first, width});
+      }
+    });
+  }
+
+  // The same where the sources are the targets, and their number is a multiple of 16. Each page
+  // computes the rows from its own first one on, and mirrors those that lie past its last.
+  void write_symmetric(const Sources<T>& sources, T* const* out, Team& team) {
+    const auto& ops = simd::ops<simd::TileOps<T>>();
+    for_pages(team, size() / 2, [&](const Page<T>& page, Index first, Index width) {
+      RowBlock<T> spare(1, width);
+      for (Index c = first / kChunk; c < sources.chunks(); ++c) {
+        if (c % 4 == 3) team.check();
+        const Index base = c * kChunk, count = sources[c].rows.size();
+        T* rows[kChunk];  // earlier rows are another page's to write
+        for (Index s = 0; s < count; ++s)
+          rows[s] = base + s < first ? spare[0] : out[base + s] + first;
+        page.compute(sources[c], 0, {rows, count, 0, width});
+        for (Index s = std::max(base, first + width); s < base + count; s += ops.lanes) {
+          ops.transpose(out + s, first, width, out + first, s);
+        }
       }
     });
   }

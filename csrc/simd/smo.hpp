@@ -22,6 +22,7 @@ struct Subproblem {
   double* value;
   const double *lower, *upper;
 
+  bool free(Index k) const { return lower[k] < value[k] && value[k] < upper[k]; }
   void set_barriers(Index k) const {
     constexpr T infinity = std::numeric_limits<T>::infinity();
     rise_barrier[k] = value[k] < upper[k] ? 0 : infinity;

@@ -47,6 +47,10 @@ struct TileOps {
   double (*standardise32)(const float* x, const double* centre, double scale, Index n, T* out);
   double (*standardise64)(const double* x, const double* centre, double scale, Index n, T* out);
 
+  // to[j][to_column + i] = from[i][from_column + j], for i below `lanes` and j below `width`.
+  void (*transpose)(const T* const* from, Index from_column, Index width, T* const* to,
+                    Index to_column);
+
   // Copies `lanes` rows of `features` values, `stride` apart, into that many lanes of a strip.
   // `stride` is a multiple of `lanes`.
   void (*pack)(const T* rows, Index stride, Index features, T* strip);

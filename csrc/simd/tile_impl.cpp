@@ -219,13 +219,14 @@ double standardise(const Input* __restrict x, const double* __restrict centre, d
   return total + squares[0];
 }
 
-template <class T>
-FASTSVM_FLATTEN void pack(const T* rows, Index stride, Index features, T* strip) {
+// Calls store(j, column j) for the first `width` columns of the kLanes rows that start at row(r).
+template <class T, class Row, class Store>
+XSIMD_INLINE void for_columns(Row row, Index width, Store store) {
   constexpr int L = kLanes<T>;
-  for (Index j = 0; j < features; j += L) {
+  for (Index j = 0; j < width; j += L) {
     // A transpose is log2(L) perfect shuffles.
     Vector<T> block[L], next[L];
-    unrolled<L>([&](auto r) { block[r] = xsimd::load_aligned(rows + r * stride + j); });
+    unrolled<L>([&](auto r) { block[r] = xsimd::load_aligned(row(r) + j); });
     for (int step = 1; step < L; step *= 2) {
       unrolled<L / 2>([&](auto r) {
         next[2 * r] = xsimd::zip_lo(block[r], block[r + L / 2]);
@@ -234,9 +235,22 @@ FASTSVM_FLATTEN void pack(const T* rows, Index stride, Index features, T* strip)
       unrolled<L>([&](auto r) { block[r] = next[r]; });
     }
     unrolled<L>([&](auto r) {
-      if (j + r < features) block[r].store_aligned(strip + (j + r) * kStrip<T>);
+      if (j + r < width) store(j + r, block[r]);
     });
   }
+}
+
+template <class T>
+FASTSVM_FLATTEN void transpose(const T* const* from, Index from_column, Index width, T* const* to,
+                               Index to_column) {
+  for_columns<T>([=](Index r) { return from[r] + from_column; }, width,
+                 [=](Index j, Vector<T> column) { column.store_aligned(to[j] + to_column); });
+}
+
+template <class T>
+FASTSVM_FLATTEN void pack(const T* rows, Index stride, Index features, T* strip) {
+  for_columns<T>([=](Index r) { return rows + r * stride; }, features,
+                 [=](Index j, Vector<T> column) { column.store_aligned(strip + j * kStrip<T>); });
 }
 
 template <class T>
@@ -248,6 +262,7 @@ constexpr TileOps<T> kOps{kLanes<T>,
                           accumulate<T>,
                           standardise<T, float>,
                           standardise<T, double>,
+                          transpose<T>,
                           pack<T>};
 
 }  // namespace

@@ -5,7 +5,6 @@
 // largest error seen would leave it within tolerance; every other one is recomputed, and in turn
 // counts as a probe.
 #include "smo/shard.hpp"
-#include "smo/tune.hpp"
 
 namespace fastsvm {
 namespace {
@@ -45,8 +44,6 @@ double Shard::recompute(const std::vector<Index>& positions) {
     const double unexplained = error - std::exchange(error_[position], 0.0f);
     rate = std::max(rate, unexplained / gram_.roughness(problem_.samples[position]));
   }
-  if (TUNE(TRACE, 0))
-    std::fprintf(stderr, "  recompute %zu x %zu rate %g\n", positions.size(), sources.size(), rate);
   return rate;
 }
 

@@ -1,79 +1,14 @@
+// With Q = RᵀR on the free variables, the substitution y = Rd makes the objective a sphere. The
+// Newton step is then -R⁻ᵀg, less its components along the constraints: the groups' sums, and each
+// variable that has been fixed. Fixing one more costs two triangular solves, not a factorisation.
 #include "smo/newton.hpp"
 
 #include <numeric>
 
-#include "kernel/targets.hpp"
-#include "simd/dispatch.hpp"
+#include "smo/cholesky.hpp"
 
 namespace fastsvm {
 namespace {
-
-using Values = std::vector<double>;
-
-double dot(const double* a, const double* b, Index size) {
-  return std::transform_reduce(a, a + size, b, 0.0);
-}
-
-// M = RᵀR with R upper triangular, from which variables can be removed.
-class Cholesky {
- public:
-  // Returns whether the matrix, given by entry(i, j), was positive definite.
-  template <class F>
-  bool factor(Index size, F&& entry, Team& team) {
-    size_ = size;
-    r_.reshape(size, size + kRowPadding);
-    const auto accumulate = simd::ops<simd::TileOps<double>>().accumulate;
-    std::vector<simd::Entry<double>> terms(size);
-    std::vector<const double*> tails(size);
-    for (Index i = 0; i < size; ++i) {
-      if (i % 64 == 63) team.check();
-      double* row = r_[i];
-      for (Index j = i; j < size; ++j) row[j] = entry(i, j);
-      std::fill_n(row + size, kRowPadding, 0.0);
-      for (std::int32_t k = 0; k < i; ++k) terms[k] = {k, -r_[k][i]}, tails[k] = r_[k] + i;
-      accumulate(tails.data(), terms.data(), i, size - i, row + i);
-      if (!(row[i] > 0)) return false;
-      const double scale = 1 / std::sqrt(row[i]);
-      for (Index j = i; j < size; ++j) row[j] *= scale;
-    }
-    return true;
-  }
-
-  // b = M⁻¹b
-  void solve(Values& b) const {
-    for (Index i = 0; i < size_; ++i) {
-      const double *row = r_[i], y = b[i] /= row[i];
-      if (y == 0) continue;
-      for (Index j = i + 1; j < size_; ++j) b[j] -= y * row[j];
-    }
-    for (Index i = size_ - 1; i >= 0; --i) {
-      b[i] = (b[i] - dot(r_[i] + i + 1, b.data() + i + 1, size_ - i - 1)) / r_[i][i];
-    }
-  }
-
-  // Replaces row and column k of M by the identity's, by rotating R's row k into the later rows.
-  void remove(Index k) {
-    double* spare = r_[k];
-    for (Index i = k + 1; i < size_; ++i) {
-      if (spare[i] == 0) continue;
-      double* row = r_[i];
-      const double length = std::hypot(row[i], spare[i]), c = row[i] / length,
-                   s = spare[i] / length;
-      for (Index j = i; j < size_; ++j) {
-        const double old = row[j];
-        row[j] = c * old + s * spare[j];
-        spare[j] = c * spare[j] - s * old;
-      }
-      spare[i] = 0;
-    }
-    for (Index i = 0; i < k; ++i) r_[i][k] = 0;
-    spare[k] = 1;
-  }
-
- private:
-  Index size_ = 0;
-  RowBlock<double> r_;
-};
 
 template <class T>
 class FreeSet {
@@ -81,147 +16,159 @@ class FreeSet {
   explicit FreeSet(const simd::Subproblem<T>& p) : p_(p) {
     for (int g = 0; g < p.groups; ++g) {
       for (Index k = p.starts[g]; k < p.starts[g + 1]; ++k) {
-        if (p.rise_barrier[k] != 0 || p.fall_barrier[k] != 0) continue;
-        slots_.push_back(k), group_.push_back(g), gradient_.push_back(p.gradient[k]);
+        if (p.free(k)) slots_.push_back(k), group_.push_back(g);
       }
     }
     size_ = std::ssize(slots_);
-    free_.assign(size_, true);
-    moved_.assign(size_, 0.0);
-    q_.reshape(size_, size_);
-    for (Index i = 0; i < size_; ++i) {
-      std::fill_n(q_[i], round_up(size_, kRowPadding), 0.0);
-      for (Index j = 0; j < size_; ++j) q_[i][j] = p.q[slots_[i]][slots_[j]];
-    }
+    fixed_.resize(size_);
+    gradient_.assign(p.gradient, p.gradient + p.starts[p.groups]);
   }
 
   // Q is often singular, so a ridge just above its rounding error is added. So is a multiple of
   // each constraint's square, which no feasible direction notices. An indefinite Q is left to SMO.
   bool factor(Team& team) {
     double scale = kInfinity;
-    for (Index i = 0; i < size_; ++i) {
-      if (q_[i][i] > 0) scale = std::min(scale, q_[i][i]);
+    for (Index k : slots_) {
+      if (p_.diagonal[k] > 0) scale = std::min<double>(scale, p_.diagonal[k]);
     }
     if (size_ < 2 || scale == kInfinity) return false;
     double ridge = std::numeric_limits<T>::epsilon() * (4 + std::sqrt(size_));
-    for (int attempt = 0; attempt < 3; ++attempt, ridge *= 16) {
-      const auto entry = [&](Index i, Index j) {
-        const double value = q_[i][j] + (group_[i] == group_[j] ? scale : 0);
-        return i == j ? value * (1 + ridge) : value;
-      };
-      if (cholesky_.factor(size_, entry, team)) return true;
+    const auto fill = [&](Index i, double* row) {
+      const T* q = p_.q[slots_[i]];
+      for (Index j = i; j < size_; ++j)
+        row[j] = q[slots_[j]] + (group_[i] == group_[j] ? scale : 0);
+      row[i] *= 1 + ridge;
+    };
+    for (int failures = 0; !cholesky_.factor(size_, fill, team); ridge *= 16) {
+      if (++failures == 3) return false;
     }
-    return false;
-  }
-
-  // One exact line search along the Newton direction, adding to `decrease`. Returns whether another
-  // step could gain more.
-  bool step(double& decrease) {
-    const Values d = direction();
-    Values curved(size_, 0.0);
-    std::vector<simd::Entry<double>> terms;
-    for (std::int32_t i = 0; i < size_; ++i) {
-      if (d[i] != 0) terms.push_back({i, d[i]});
+    for (int g = 0; g < p_.groups; ++g) {
+      Padded normal(size_);
+      for (Index i = 0; i < size_; ++i) normal[i] = group_[i] == g;
+      constrain(std::move(normal));
     }
-    simd::ops<simd::TileOps<double>>().accumulate(q_.rows(), terms.data(), std::ssize(terms), size_,
-                                                  curved.data());
-    const double slope = dot(gradient_.data(), d.data(), size_);
-    const double curvature = dot(curved.data(), d.data(), size_);
-    if (!(slope < 0) || !std::isfinite(curvature)) return false;
-
-    double length = curvature > 0 ? std::min(-slope / curvature, kLongest) : kLongest;
-    Index blocking = -1;
-    const auto bound = [&](Index i) { return (d[i] > 0 ? p_.upper : p_.lower)[slots_[i]]; };
-    for (const auto& [i, rate] : terms) {
-      const double room = (bound(i) - p_.value[slots_[i]]) / rate;
-      if (room <= length) length = room, blocking = i;
-    }
-    for (Index i = 0; i < size_; ++i) {
-      const Index k = slots_[i];
-      p_.value[k] = i == blocking
-                        ? bound(i)
-                        : std::clamp(p_.value[k] + length * d[i], p_.lower[k], p_.upper[k]);
-      moved_[i] += length * d[i];
-      gradient_[i] += length * curved[i];
-    }
-    const double gain = -length * (slope + length * curvature / 2);
-    decrease += gain;
-    if (blocking < 0) return gain > 0.05 * decrease && ++full_steps_ < 4;
-    free_[blocking] = false;
-    cholesky_.remove(blocking);
     return true;
   }
 
-  // Brings the subproblem's gradient and barriers up to date.
-  void commit() const {
-    const Index all = p_.starts[p_.groups];
-    Values change(all, 0.0);
-    for (Index i = 0; i < size_; ++i) {
-      const Index k = slots_[i];
-      for (Index j = 0; j < all; ++j) change[j] += moved_[i] * p_.q[k][j];
-      p_.set_barriers(k);
+  // Walks towards the minimum, counting each straight piece as a step. Returns the decrease.
+  double walk(Index& steps, Index most_steps, Team& team) {
+    Padded y(size_), value(size_);
+    for (Index i = 0; i < size_; ++i) y[i] = -gradient_[slots_[i]], value[i] = p_.value[slots_[i]];
+    centre(y);
+    cholesky_.solve_transposed(y);
+    project(y);
+    while (steps++ < most_steps) {
+      team.check();
+      Padded d = y;
+      cholesky_.solve(d);
+      make_feasible(d);
+      double length = 1;
+      Index blocking = -1;
+      const auto bound = [&](Index i) { return (d[i] > 0 ? p_.upper : p_.lower)[slots_[i]]; };
+      for (Index i = 0; i < size_; ++i) {
+        const double room = bound(i) - value[i];
+        if (d[i] != 0 && std::abs(room) <= length * std::abs(d[i]))
+          length = room / d[i], blocking = i;
+      }
+      for (Index i = 0; i < size_; ++i) {
+        value[i] = std::clamp(value[i] + length * d[i], p_.lower[slots_[i]], p_.upper[slots_[i]]);
+      }
+      if (blocking < 0) break;
+      value[blocking] = bound(blocking);
+      fixed_[blocking] = true;
+      Padded normal(size_);
+      normal[blocking] = 1;
+      if (!constrain(std::move(normal))) break;
+      const double along = dot(y, basis_.back());
+      for (Index i = 0; i < size_; ++i) y[i] = (1 - length) * (y[i] - along * basis_.back()[i]);
     }
-    for (Index j = 0; j < all; ++j) p_.gradient[j] += static_cast<T>(change[j]);
+    return accept(value);
   }
 
  private:
-  // In Newton steps. The ridge makes a step along a flat direction long already.
-  static constexpr double kLongest = 1e3;
-
-  // d = -M⁻¹(g + Σ λ_g e_g), with λ such that each group's sum stays.
-  Values direction() {
-    centre(gradient_);
-    Values d(size_), pulls[2];
-    for (Index i = 0; i < size_; ++i) d[i] = free_[i] ? -gradient_[i] : 0;
-    cholesky_.solve(d);
-    for (int g = 0; g < p_.groups; ++g) {
-      Values& pull = pulls[g];
-      for (Index i = 0; i < size_; ++i) pull.push_back(free_[i] && group_[i] == g);
-      cholesky_.solve(pull);
-      if (g == 1) cancel(pull, pulls[0], 0);
-      cancel(d, pull, g);
-    }
-    // What rounding left of the sums goes to each group's largest component.
-    for (int g = 0; g < p_.groups; ++g) {
-      Index largest = -1;
-      for (Index i = 0; i < size_; ++i) {
-        if (free_[i] && group_[i] == g && (largest < 0 || std::abs(d[i]) > std::abs(d[largest])))
-          largest = i;
-      }
-      if (largest >= 0) d[largest] -= sum(d, g);
-    }
-    return d;
+  double dot(const Padded& a, const Padded& b) const {
+    return std::transform_reduce(a.begin(), a.begin() + size_, b.begin(), 0.0);
   }
 
-  double sum(const Values& v, int group) const {
-    double total = 0;
-    for (Index i = 0; i < size_; ++i) total += free_[i] && group_[i] == group ? v[i] : 0;
-    return total;
-  }
-
-  // Subtracts the multiple of `pull` that makes v's sum over the group zero.
-  void cancel(Values& v, const Values& pull, int group) const {
-    const double reach = sum(pull, group), factor = reach > 0 ? sum(v, group) / reach : 0;
-    for (Index i = 0; i < size_; ++i) v[i] -= factor * pull[i];
-  }
-
-  void centre(Values& v) const {
-    const Values ones(size_, 1.0);
-    for (int g = 0; g < p_.groups; ++g) {
-      const double mean = sum(v, g) / std::max(1.0, sum(ones, g));
-      for (Index i = 0; i < size_; ++i) v[i] -= group_[i] == g ? mean : 0;
+  // Removes the components along the basis; twice where most of the vector cancels.
+  void project(Padded& v) const {
+    std::vector<double> along(basis_.size());
+    std::vector<const double*> rows(basis_.size());
+    for (int pass = 0; pass < 2; ++pass) {
+      const double before = dot(v, v);
+      for (std::size_t k = 0; k < basis_.size(); ++k)
+        along[k] = dot(v, basis_[k]), rows[k] = basis_[k].data();
+      add_rows(rows.data(), along.data(), 0, std::ssize(rows), -1, 0, size_, v.data());
+      if (dot(v, v) > 1e-2 * before) return;
     }
+  }
+
+  // Adds the constraint normal·d = 0, unless the others imply it.
+  bool constrain(Padded normal) {
+    cholesky_.solve_transposed(normal);
+    const double before = dot(normal, normal);
+    project(normal);
+    const double after = dot(normal, normal);
+    if (!(after > 1e-26 * before)) return false;
+    for (double& x : normal) x /= std::sqrt(after);
+    basis_.push_back(std::move(normal));
+    return true;
+  }
+
+  // Subtracts each group's mean from the free variables, and zeroes the fixed ones.
+  void centre(Padded& v) const {
+    double sums[2] = {}, counts[2] = {};
+    for (Index i = 0; i < size_; ++i) {
+      if (!fixed_[i]) sums[group_[i]] += v[i], ++counts[group_[i]];
+    }
+    for (Index i = 0; i < size_; ++i)
+      v[i] = fixed_[i] ? 0 : v[i] - sums[group_[i]] / counts[group_[i]];
+  }
+
+  // What rounding left of a group's sum goes to its largest component.
+  void make_feasible(Padded& d) const {
+    double sums[2] = {};
+    Index largest[2] = {-1, -1};
+    for (Index i = 0; i < size_; ++i) {
+      if (fixed_[i]) d[i] = 0;
+      sums[group_[i]] += d[i];
+      Index& best = largest[group_[i]];
+      if (d[i] != 0 && (best < 0 || std::abs(d[i]) > std::abs(d[best]))) best = i;
+    }
+    for (int g : {0, 1}) {
+      if (largest[g] >= 0) d[largest[g]] -= sums[g];
+    }
+  }
+
+  // Moves to these values if that lowers the objective as the true Q has it.
+  double accept(const Padded& value) {
+    const Index all = std::ssize(gradient_);
+    std::vector<double> next = gradient_;
+    for (Index i = 0; i < size_; ++i) {
+      const double change = value[i] - p_.value[slots_[i]];
+      const T* q = p_.q[slots_[i]];
+      for (Index j = 0; j < all && change != 0; ++j) next[j] += change * q[j];
+    }
+    double decrease = 0;
+    for (Index i = 0; i < size_; ++i) {
+      const Index k = slots_[i];
+      decrease -= (value[i] - p_.value[k]) * (gradient_[k] + next[k]) / 2;
+    }
+    if (!(decrease > 0 && decrease < kInfinity)) return 0;
+    gradient_ = std::move(next);
+    std::ranges::transform(gradient_, p_.gradient, [](double g) { return static_cast<T>(g); });
+    for (Index i = 0; i < size_; ++i) p_.value[slots_[i]] = value[i], p_.set_barriers(slots_[i]);
+    return decrease;
   }
 
   const simd::Subproblem<T>& p_;
   Index size_;
   std::vector<Index> slots_;
   std::vector<int> group_;
-  std::vector<char> free_;
-  Values gradient_, moved_;
-  RowBlock<double> q_;
+  std::vector<char> fixed_;
+  std::vector<double> gradient_;  // of all slots
   Cholesky cholesky_;
-  int full_steps_ = 0;
+  std::vector<Padded> basis_;  // orthonormal, of the constraints' normals in terms of y
 };
 
 }  // namespace
@@ -231,8 +178,12 @@ NewtonResult newton_on_free(const simd::Subproblem<T>& problem, Index most_steps
   FreeSet<T> free(problem);
   NewtonResult result;
   if (!free.factor(team)) return result;
-  while (result.steps++ < most_steps && free.step(result.decrease)) team.check();
-  free.commit();
+  // The ridge and rounding make a walk fall short. Another from where it ended makes up for that.
+  for (int walks = 0; walks < 8 && result.steps < most_steps; ++walks) {
+    const double decrease = free.walk(result.steps, most_steps, team);
+    result.decrease += decrease;
+    if (walks > 0 ? decrease <= 0.02 * result.decrease : decrease == 0) break;
+  }
   return result;
 }
 

@@ -11,8 +11,8 @@
 namespace fastsvm {
 
 // Rough nanoseconds for the factorisation, and for each step after it.
-inline double newton_setup_cost(double free) { return 2000 + free * free * (3 + free / 40); }
-inline double newton_step_cost(double free) { return 200 + 1.5 * free * free; }
+inline double newton_setup_cost(double free) { return 2000 + free * free * (4 + free / 80); }
+inline double newton_step_cost(double free) { return 300 + free * (20 + free / 4); }
 
 struct NewtonResult {
   double decrease = 0;  // of the objective

@@ -1,7 +1,5 @@
 #include "smo/shard.hpp"
 
-#include "smo/tune.hpp"
-
 namespace fastsvm {
 
 Shard::Shard(Gram& gram, const Problem& problem, Precision precision, Team& team)
@@ -79,13 +77,12 @@ void Shard::add_product(const std::vector<Index>& positions, const std::vector<I
   });
 }
 
-// The active positions are dealt into buckets, and each bucket offers its worst violator. With
-// several buckets for each variable wanted, that is nearly the true ranking, for one cheap pass.
+// The active positions are dealt into buckets, and each bucket offers its worst violator. That
+// takes one cheap pass, and spreads the choice better than the true ranking, whose top is alike.
 Survey Shard::survey(Index count) const {
   const Index size = std::ssize(active_);
-  const bool all = active_variables() <= 4 * count;
-  const Index buckets = all ? size : std::min<Index>(size, TUNE(BUCKETS, 1) * count),
-              lanes = all ? problem_.layers : 1;
+  const bool all = active_variables() <= 2 * count;
+  const Index buckets = all ? size : std::min(size, 2 * count), lanes = all ? problem_.layers : 1;
   Survey result;
   for (int g = 0; g < groups_; ++g) {
     for (auto& side : result.worst[g]) side.assign(buckets * lanes, {kInfinity, -1});
@@ -155,14 +152,16 @@ std::vector<Member> Shard::members(std::vector<Index> ids) const {
   return members;
 }
 
-Index Shard::move(const std::vector<Member>& members) {
+void Shard::move(const std::vector<Member>& members, const InnerResult& result) {
   std::vector<Index> moved, sources;
+  Index moved_to_bounds = 0;
   for (const Member& m : members) {
     double& beta = problem_.beta[at(m.id)];
     if (beta == m.sign * m.value) continue;
     beta = m.sign * m.value + 0.0;  // never -0
     update(m.id);
     moved.push_back(m.id % size_);
+    moved_to_bounds += !m.free();
   }
   std::vector<double> changes;
   for (Index position : moved) {
@@ -173,10 +172,23 @@ Index Shard::move(const std::vector<Member>& members) {
     sources.push_back(position);
     changes.push_back(now - old);
   }
-  if (!product_) product_ = gram_.product(samples_of(active_), precision_, true, team_);
-  add_product(active_, sources, changes, precision_, product_.get());
-  moved_since_recheck_ |= !moved.empty();
-  return std::ssize(moved);
+  moved_since_recheck_ = true;
+
+  double values = static_cast<double>(members.size() * members.size());
+  if (std::ssize(result.fitted_changes) ==
+      active_variables()) {  // the block held all that is needed
+    for (std::size_t k = 0; k < members.size(); ++k) {
+      if (members[k].id < size_) problem_.fitted[members[k].id] += result.fitted_changes[k];
+    }
+  } else {
+    if (!product_) product_ = gram_.product(samples_of(active_), precision_, true, team_);
+    add_product(active_, sources, changes, precision_, product_.get());
+    values += static_cast<double>(sources.size() * active_.size());
+  }
+  const double work =
+      values * gram_.product_cost(precision_) + result.nanoseconds + 100.0 * members.size();
+  since_shrinking_ += work;
+  for (Level& level : levels_) level.spent += work, level.moved_to_bounds += moved_to_bounds;
 }
 
 double Shard::objective() const {

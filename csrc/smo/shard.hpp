@@ -39,19 +39,19 @@ class Shard {
   // Those of the variables that are active, sorted by group.
   std::vector<Member> members(std::vector<Index> ids) const;
 
-  // Takes the members' new values and updates Kβ of the active positions. Returns how many moved.
-  Index move(const std::vector<Member>& members);
+  // Takes the members' new values, and updates Kβ of the active positions.
+  void move(const std::vector<Member>& members, const InnerResult& result);
 
-  // Sets positions aside if that looks worthwhile, never those of `pinned`.
-  bool shrink(Index least, const std::vector<Index>& pinned);
+  // These two say whether they changed which positions are active.
+  bool shrink_if_due(const Survey& survey, double violation);
+  bool restore_if_due(double violation, double target);
+
   // Restores the last level, if there is one.
   bool restore();
   // Restores the only level, but leaves stale the positions that provably still do not violate.
   void restore_doubtful(const Multipliers& multipliers);
-  // Restores levels that have been stale for more work than restoring them takes.
-  bool restore_overdue(double nanoseconds_spent, Index moved_to_bounds);
+  // Nanoseconds of work, as estimated, until the largest level is due.
   double allowance() const;
-  Index size() const { return size_; }
 
   // Recomputes Kβ in float64 wherever its rounding error could put a gradient further than
   // `allowed` on the wrong side of its group's multiplier. Returns whether it recomputed any.
@@ -71,11 +71,15 @@ class Shard {
   };
   struct Level {
     std::vector<Index> positions;
-    std::vector<double> coefficients,
-        fitted;  // of the positions that stayed active, when it was made
+    // When it was made: the state of the positions that stayed active, and the violation.
+    std::vector<double> coefficients, fitted;
+    double violation = 0;
+    // Since then: the variables that moved onto a bound, and nanoseconds of work.
     Index moved_to_bounds = 0;
-    double spent = 0;  // nanoseconds since
+    double spent = 0;
   };
+  // Orders the bound variables of one side from the worst violator on, with ties broken at random.
+  using Rank = std::pair<double, std::uint64_t>;
 
   Index at(Index id) const { return id / size_ * problem_.stride + id % size_; }
   double gradient(Index id, Index position) const {
@@ -85,6 +89,8 @@ class Shard {
   double coefficient(Index position) const;
   void activate(const std::vector<Index>& positions);
   void set_active(std::vector<Index> positions);
+  Rank rank(Index id, Index position) const;
+  double choose_limits(Rank (&limits)[2][2]);
   double allowance(const Level& level) const;
   bool before(Index a, Index b) const;
   std::vector<Index> samples_of(const std::vector<Index>& positions) const;
@@ -109,7 +115,8 @@ class Shard {
   std::vector<char> is_active_;
   std::unique_ptr<Product> product_;  // of the active positions
   std::vector<Level> levels_;
-  Index shrink_attempts_ = 0;
+  double since_shrinking_ = 0;  // nanoseconds of work
+  Index draws_ = 0;
 
   std::vector<float> error_;  // by position: a bound on the error of Kβ at the last recheck
   bool moved_since_recheck_ = true;

@@ -1,82 +1,101 @@
 // Which of a shard's positions are active.
 #include "smo/shard.hpp"
-#include "smo/tune.hpp"
 
 namespace fastsvm {
+namespace {
 
-// Rank each side's variables from the worst violator on. The two rankings cross after r variables,
-// which is the number of violating pairs. Those that rank within a few times r are the ones likely
-// to move. All this is estimated on a sample, with ties broken at random.
-bool Shard::shrink(Index least, const std::vector<Index>& pinned) {
-  const Index size = std::ssize(active_);
-  if (size < 2 * least) return false;
-  using Rank = std::pair<double, std::uint64_t>;
-  const auto rank = [&](Index id, Index position, int side) {
-    const double g = gradient(id, position);
-    return Rank(side == kRising ? g : -g, scramble(id));
-  };
+// Beside the free variables, a level keeps the bound ones that are nearest to violating:
+constexpr double kPerViolator = 3, kPerFree = 0.2, kAtLeast = 320;
+// but not many more than there are support vectors so far, since few of them could become one,
+constexpr double kPerSupportVector = 10;
+// and at least this share, so that a mistake is mostly caught by a cheap level, not the largest.
+constexpr double kLeastShare = 1.0 / 13;
 
-  const Index drawn = std::min(size, 256 + size / 64);
+// A level is restored once the violation has fallen to this fraction, unless the end is near,
+constexpr double kLevelReduction = 0.08, kNearTarget = 6;
+// or once the work on it has cost this many times as much as restoring. Work on a subset is wasted
+// if the rest turns out to matter, and restoring is wasted if it does not; this bounds both.
+constexpr double kPatience = 3;
+
+// Nanoseconds of work between attempts to shrink.
+constexpr double kShrinkInterval = 1.5e5;
+
+}  // namespace
+
+Shard::Rank Shard::rank(Index id, Index position) const {
+  const double g = gradient(id, position);
+  return {variables_[id].rises ? g : -g, scramble(id)};
+}
+
+// Estimates, on a sample, the rank up to which each group and side is kept. Returns how many
+// variables that would be in all.
+double Shard::choose_limits(Rank (&limits)[2][2]) {
+  const Index size = std::ssize(active_), drawn = std::min(size, 256 + size / 64);
   const double weight = static_cast<double>(size) / drawn;
-  std::vector<Rank> ranks[2][2];  // of variables at a bound
-  std::vector<double> free[2];
+  std::vector<Rank> bound[2][2];
+  std::vector<double> gradients[2];
   for (Index k = 0; k < drawn; ++k) {
     const Index first = k * size / drawn, width = (k + 1) * size / drawn - first;
-    const Index position = active_[first + scramble(++shrink_attempts_) % width];
+    const Index position = active_[first + scramble(++draws_) % width];
     for (Index id = position; id < std::ssize(variables_); id += size_) {
       const Variable& v = variables_[id];
-      const int side = v.rises ? kRising : kFalling;
-      if (v.rises && v.falls) free[v.group].push_back(gradient(id, position));
-      if (v.rises != v.falls) ranks[v.group][side].push_back(rank(id, position, side));
+      if (v.rises || v.falls) gradients[v.group].push_back(gradient(id, position));
+      if (v.rises != v.falls)
+        bound[v.group][v.rises ? kRising : kFalling].push_back(rank(id, position));
     }
   }
-  Rank limit[2][2];
+  const double sides = 2.0 * groups_;
   double expected = free_;
   for (int g = 0; g < groups_; ++g) {
-    auto& [rising, falling] = ranks[g];
+    auto& [rising, falling] = bound[g];
     std::ranges::sort(rising), std::ranges::sort(falling);
-    // The multiplier would leave as many violators on one side as on the other.
-    const auto below = [](const std::vector<Rank>& side, double key) {
-      return std::ranges::lower_bound(side, Rank(key, 0)) - side.begin();
-    };
-    std::vector<double>& all = free[g];
-    Index rank_of_multiplier = std::ssize(all) / 2 + std::ssize(falling);
-    for (const Rank& r : rising) all.push_back(r.first);
-    for (const Rank& r : falling) all.push_back(-r.first);
+    // The multiplier will be about where it leaves as many violators on one side as on the other.
     double multiplier = 0;
-    if (problem_.group && !all.empty()) {
-      rank_of_multiplier = std::min(rank_of_multiplier, std::ssize(all) - 1);
-      std::ranges::nth_element(all, all.begin() + rank_of_multiplier);
-      multiplier = all[rank_of_multiplier];
+    if (auto& all = gradients[g]; problem_.group && !all.empty()) {
+      const auto middle =
+          all.begin() + std::min(all.size() - 1, (all.size() - rising.size() + falling.size()) / 2);
+      std::ranges::nth_element(all, middle);
+      multiplier = *middle;
     }
-    const double tie = 1e-12;
+    const auto up_to = [](const std::vector<Rank>& side, double key) {
+      return std::ranges::upper_bound(side, key, {}, &Rank::first) - side.begin();
+    };
     const double violators =
-        weight * std::max(below(rising, multiplier + tie), below(falling, -multiplier + tie));
-    const double wanted = std::min(TUNE(KAPPA, 2) * violators,
-                                   TUNE(LAMBDA, 1e9) * (support_ + least) / (2 * groups_));
-    const auto kept = static_cast<std::size_t>(
-                          std::max(wanted + (least + TUNE(MU, 0.3) * free_) / (2.0 * groups_),
-                                   (size / TUNE(GRADE, 1e9) - free_) / (2 * groups_)) /
-                          weight) +
-                      1;
+        weight * std::max(up_to(rising, multiplier), up_to(falling, -multiplier));
+    const double likely =
+        std::min(kPerViolator * violators, kPerSupportVector * (support_ + kAtLeast) / sides);
+    const double wanted = std::max(likely + (kAtLeast + kPerFree * free_) / sides,
+                                   (kLeastShare * size - free_) / sides);
+    const auto kept = static_cast<std::size_t>(wanted / weight) + 1;
     for (int side : {kRising, kFalling}) {
-      const auto& sorted = ranks[g][side];
-      limit[g][side] = kept < sorted.size() ? sorted[kept] : Rank(kInfinity, 0);
+      const auto& sorted = bound[g][side];
+      limits[g][side] = kept < sorted.size() ? sorted[kept] : Rank(kInfinity, 0);
       expected += std::min(kept, sorted.size()) * weight;
     }
   }
-  if (expected > TUNE(FRAC, 0.6) * size) return false;
+  return expected;
+}
+
+bool Shard::shrink_if_due(const Survey& survey, double violation) {
+  const Index size = std::ssize(active_);
+  if (since_shrinking_ < kShrinkInterval || size < 2 * kAtLeast) return false;
+  since_shrinking_ = 0;
+  Rank limits[2][2];
+  if (choose_limits(limits) > 0.5 * size) return false;
 
   std::vector<char> keep(size_);
-  for (Index id : pinned) keep[id % size_] = true;
+  for (const auto& sides : survey.worst) {
+    for (const auto& worst : sides) {
+      if (!worst.empty()) keep[worst[0].id % size_] = true;
+    }
+  }
   team_.for_ranges(size, 5.0 * problem_.layers, [&](Index first, Index last) {
     for (Index k = first; k < last; ++k) {
       const Index position = active_[k];
       for (Index id = position; id < std::ssize(variables_); id += size_) {
         const Variable& v = variables_[id];
-        const int side = v.rises ? kRising : kFalling;
-        keep[position] |= (v.rises & v.falls) |
-                          ((v.rises | v.falls) & (rank(id, position, side) < limit[v.group][side]));
+        const bool near = rank(id, position) < limits[v.group][v.rises ? kRising : kFalling];
+        keep[position] |= (v.rises & v.falls) | ((v.rises | v.falls) & near);
       }
     }
   });
@@ -89,8 +108,10 @@ bool Shard::shrink(Index least, const std::vector<Index>& pinned) {
     level.coefficients.push_back(coefficients_[position]);
     level.fitted.push_back(problem_.fitted[position]);
   }
+  level.violation = violation;
   levels_.push_back(std::move(level));
   set_active(std::move(kept));
+  since_shrinking_ = kInfinity;
   return true;
 }
 
@@ -108,7 +129,7 @@ void Shard::restore_doubtful(const Multipliers& multipliers) {
   const double drift = std::sqrt(std::max(squared, 0.0) + rounding);
   error_.resize(size_);
   const auto near = [&](Index position) {
-    return !(slack(position, multipliers) > TUNE(DRIFT, 1.5) * drift + error_[position]);
+    return !(slack(position, multipliers) > 1.5 * drift + error_[position]);
   };
   const auto far = std::ranges::stable_partition(level.positions, near);
   const std::vector<Index> stale(far.begin(), far.end());
@@ -137,38 +158,34 @@ bool Shard::restore() {
     const double change = coefficients_[active_[k]] - level.coefficients[k];
     if (change != 0) sources.push_back(active_[k]), changes.push_back(change);
   }
-  if (TUNE(TRACE, 0))
-    std::fprintf(stderr, "  restore %zu x %zu (%.0fM)\n", level.positions.size(), sources.size(),
-                 level.positions.size() * sources.size() / 1e6);
   add_product(level.positions, sources, changes, precision_);
-  if (TUNE(PROXY, 0)) gram_.add(150.0 * (active_.size() + level.positions.size()));
+  since_shrinking_ = kInfinity;
   activate(level.positions);
   return true;
 }
 
+// Restoring updates the level from the variables that have moved, and breaks off a working set.
 double Shard::allowance(const Level& level) const {
-  const double sources = std::min<double>(level.coefficients.size(), free_ + level.moved_to_bounds);
-  const double cost = level.positions.size() * (20 + sources * gram_.product_cost(precision_));
-  return TUNE(RHO, 2) * cost - level.spent;
+  const double kept = static_cast<double>(level.coefficients.size());
+  const double sources = std::min<double>(kept, free_ + level.moved_to_bounds);
+  const double members = std::min<double>(kept, kLargestWorkingSet);
+  const double value = gram_.product_cost(precision_);
+  const double cost =
+      level.positions.size() * (20 + sources * value) + members * (200 + members * value);
+  return kPatience * cost - level.spent;
 }
 
 double Shard::allowance() const { return levels_.empty() ? kInfinity : allowance(levels_[0]); }
 
-// Work on a subset is wasted if the rest turns out to matter, and restoring is wasted if it does
-// not. Restoring once the work has cost a few times as much bounds both kinds of waste.
-bool Shard::restore_overdue(double nanoseconds_spent, Index moved_to_bounds) {
-  Index overdue = depth();
-  for (Index k = depth() - 1; k >= 0; --k) {
-    Level& level = levels_[k];
-    level.spent += nanoseconds_spent;
-    level.moved_to_bounds += moved_to_bounds;
-    if (allowance(level) + (k > 0) * (TUNE(DEEP, 0) * level.positions.size() * free_ *
-                                      gram_.product_cost(precision_)) <
-        0)
-      overdue = k;
+bool Shard::restore_if_due(double violation, double target) {
+  if (levels_.empty()) return false;
+  const auto overdue =
+      std::ranges::find_if(levels_, [&](const Level& l) { return allowance(l) < 0; });
+  if (overdue == levels_.end()) {
+    const bool reduced = violation < kLevelReduction * levels_.back().violation;
+    return reduced && violation > kNearTarget * target && restore();
   }
-  if (overdue == depth()) return false;
-  while (depth() > overdue) restore();
+  for (const Index remaining = overdue - levels_.begin(); depth() > remaining;) restore();
   return true;
 }
 

@@ -3,43 +3,31 @@
 
 #include <optional>
 
-#include "smo/shard.hpp"
-#include "smo/tune.hpp"
+#include "smo/selection.hpp"
 
 namespace fastsvm {
 namespace {
 
-// The violation of the KKT conditions, and the multipliers that halve it.
-struct Gap {
-  Gap(const Survey& survey, int groups, bool constrained) {
-    for (int g = 0; g < groups; ++g) {
-      const auto worst = [&](Side side) {
-        const auto& candidates = survey.worst[g][side];
-        return std::min(candidates.empty() ? kInfinity : candidates[0].key,
-                        constrained ? kInfinity : 0);
-      };
-      const double low = worst(kRising), high = -worst(kFalling);
-      violation = std::max(violation, high - low);
-      const bool has_low = low<kInfinity, has_high = high> - kInfinity;
-      multipliers[g] = has_low && has_high ? (low + high) / 2 : has_low ? low : has_high ? high : 0;
-    }
-    margin = groups == 2 ? (multipliers[0] - multipliers[1]) / 2 : multipliers[0];
-  }
+// The inner solver goes this far below the target, so that what follows seldom undoes it.
+constexpr double kOvershoot = 0.75;
 
-  double violation = 0, margin;
-  Multipliers multipliers{};
-};
+// A working set that lacks other violators is solved only until its violation has fallen to this
+// fraction: less if it lacks active ones, more if only positions that are set aside.
+constexpr double kPartialReduction = 0.08, kWholeReduction = 0.03;
+
+// Nanoseconds, as estimated, after which a round ends and limits are looked at.
+constexpr double kLongestRound = 2e7;
 
 class Solver {
  public:
   Solver(Gram& gram, const Problem& problem, const Stopping& stopping, Team& team, Monitor& monitor)
-      : gram_(gram),
-        stopping_(stopping),
+      : stopping_(stopping),
         team_(team),
         monitor_(monitor),
         constrained_(problem.group != nullptr),
         anchored_(problem.anchor != nullptr),
-        patience_(30'000'000 + 3000 * std::ssize(problem.samples)),
+        screens_(!stopping.fitted && stopping.certify && gram.spec().exponential()),
+        patience_(10'000'000 + 10'000 * std::ssize(problem.samples)),
         precision_(gram.first_precision()),
         shard_(gram, problem, precision_, team),
         inner_(gram, constrained_, team) {
@@ -50,7 +38,7 @@ class Solver {
     std::optional<Status> status;
     while (!(status = advance())) team_.check();
     solution_.status = *status;
-    if (shard_.depth() == 0 && !screens()) solution_.objective = shard_.objective();
+    if (shard_.depth() == 0 && !screens_) solution_.objective = shard_.objective();
     if (!constrained_) solution_.multipliers = {};
     return std::move(solution_);
   }
@@ -58,9 +46,7 @@ class Solver {
  private:
   // Looks at the active variables and does the next thing, or says why to stop.
   std::optional<Status> advance() {
-    const Index size = working_set_size();
-    const bool everything = shard_.active_variables() <= size;
-    const Survey survey = shard_.survey(everything ? size : newcomers() / (2 * shard_.groups()));
+    const Survey survey = shard_.survey(plan().candidates);
     if (!survey.finite) return overflowed();
     const Gap gap(survey, shard_.groups(), constrained_);
     const double scale = stopping_.margin_relative ? std::min(1.0, std::abs(gap.margin)) : 1;
@@ -68,154 +54,79 @@ class Solver {
     report(gap, scale);
 
     if (solution_.objective <= stopping_.objective_floor) {
-      if (fresh_) return Status::objective_floor;
-      return use_float64();
+      return fresh_ ? Status::objective_floor : use_float64();
     }
-    if (gap.violation <= target) {
-      if (shard_.depth() == 1 && screens()) {
-        shard_.restore_doubtful(gap.multipliers);
-        return restored();
-      }
-      if (shard_.restore()) return restored();
-      if (gap.violation > tolerance) return give_up();
-      if (!needs_certificate(tolerance) || !shard_.recheck(gap.multipliers, tolerance / 2)) {
-        return Status::optimal;
-      }
-      rechecked_ = true;
-      return {};
-    }
-    gaps_.resize(shard_.depth());
-    if (!gaps_.empty() && gap.violation < TUNE(THETA, 0) * gaps_.back() &&
-        gap.violation > TUNE(NEAR, 10) * target && shard_.restore())
-      return restored();
-    // The certificate failed. Resuming refines the answer, unless rounding undoes it every time.
-    if (std::exchange(rechecked_, false) && ++failed_certificates_ % 5 == 0) return give_up();
+    if (gap.violation <= target) return conclude(gap, tolerance);
 
-    const bool out_of_steps = stopping_.max_iter >= 0 && solution_.iterations >= stopping_.max_iter;
+    // If the certificate failed, resuming refines the answer, unless rounding always undoes it.
+    if (std::exchange(rechecked_, false) && ++failed_certificates_ % 5 == 0) return give_up();
+    const bool out_of_steps = steps_left() <= 0;
     if (out_of_steps || solution_.iterations >= patience_) {
       if (shard_.restore()) return {};
       return out_of_steps ? Status::iteration_limit : Status::stalled;
     }
     if (monitor_.out_of_time() && solution_.iterations > 0) return Status::time_limit;
-    return round(survey, gap, target, size);
+    if (shard_.restore_if_due(gap.violation, target)) return {};
+    if (stopping_.shrinking && shard_.shrink_if_due(survey, gap.violation)) return {};
+    return round(survey, gap.violation, target);
   }
 
-  std::optional<Status> round(const Survey& survey, const Gap& gap, double target, Index size) {
-    std::vector<Index> ids = choose(survey, size);
-    if (stopping_.shrinking && unshrunk_work_ > TUNE(SHRINKWORK, 1e5)) {
-      unshrunk_work_ = 0;
-      while (shard_.shrink(TUNE(LEAST, 256), ids) && TUNE(AGAIN, 0)) {
-      }
-      gaps_.resize(shard_.depth(), gap.violation);
+  // The active variables are optimal. It remains to show that the others are, and in float64.
+  std::optional<Status> conclude(const Gap& gap, double tolerance) {
+    if (shard_.depth() == 1 && screens_) {
+      shard_.restore_doubtful(gap.multipliers);
+      return {};
     }
-    const bool everything = shard_.active_variables() <= size;
-    if (everything) ids = choose(shard_.survey(size), size);
-    members_ = shard_.members(std::move(ids));
+    if (shard_.restore()) return {};
+    if (gap.violation > tolerance) return give_up();
+    rechecked_ = needs_certificate(tolerance) && shard_.recheck(gap.multipliers, tolerance / 2);
+    return rechecked_ ? std::nullopt : std::optional(Status::optimal);
+  }
 
-    // A working set that lacks the other violators is not worth solving closely.
-    const double inner_tolerance = std::max(
-        TUNE(FLOOR, 0.7) * target,
-        (everything ? shard_.depth() > 0 ? TUNE(WHOLE, 0) : 0 : TUNE(INNER, 0.2)) * gap.violation);
-    const Index most_steps =
-        stopping_.max_iter >= 0 ? stopping_.max_iter - solution_.iterations : patience_;
+  std::optional<Status> round(const Survey& survey, double violation, double target) {
+    const Plan sizes = plan();
+    std::vector<Member> members = shard_.members(selection_.choose(survey, sizes.members));
+
     const double digits = precision_ == Precision::single ? 0x1p-20 : 0x1p-49;
-    const InnerGoal goal{std::max(inner_tolerance, digits * gap.violation), most_steps,
-                         std::min(shard_.allowance(), 2e7),
+    const double reduction =
+        !sizes.everything ? kPartialReduction : (shard_.depth() > 0 ? kWholeReduction : digits);
+    const InnerGoal goal{std::max(kOvershoot * target, reduction * violation), steps_left(),
+                         std::min(shard_.allowance(), kLongestRound),
                          solution_.objective - stopping_.objective_floor};
-    const std::vector<Member> before = members_;
-    const InnerResult result = inner_.solve(members_, precision_, goal);
+    const InnerResult result = inner_.solve(members, precision_, goal, sizes.everything);
     if (result.largest_kernel == kInfinity) return overflowed();
     largest_kernel_ = std::max(largest_kernel_, result.largest_kernel);
     solution_.iterations += result.steps;
-    if (TUNE(PROXY, 0))
-      gram_.add(((result.nanoseconds + 100.0 * members_.size() + 2e4) * TUNE(SERIAL, 1.6) +
-                 3.0 * shard_.active_variables()) /
-                (1.5 * gram_.product_cost(precision_)));
     solution_.objective -= result.decrease;
+    if (result.moved == 0) return give_up();
 
-    const Index moved = shard_.move(members_);
-    if (TUNE(TRACE, 0))
-      std::fprintf(stderr, "d%ld active %ld q %zu moved %ld steps %ld sv %ld gap %.4g obj %.8g\n",
-                   shard_.depth(), shard_.active_variables(), members_.size(), moved, result.steps,
-                   shard_.support(), gap.violation, solution_.objective);
-    if (moved == 0) return give_up();
+    shard_.move(members, result);
+    selection_.remember(members);
     fresh_ = false;
-    const double q = static_cast<double>(members_.size());
-    const double work =
-        (q * q + 1.0 * moved * shard_.active_variables()) * gram_.product_cost(precision_) +
-        result.nanoseconds + 100 * q;
-    unshrunk_work_ += work;
-    Index to_bounds = 0;
-    for (std::size_t k = 0; k < members_.size(); ++k)
-      to_bounds += !members_[k].free() && members_[k].value != before[k].value;
-    if (shard_.restore_overdue(work, to_bounds)) return restored();
     return {};
   }
 
-  std::optional<Status> restored() {
-    gaps_.resize(shard_.depth());
-    unshrunk_work_ = kInfinity;
-    return {};
+  Plan plan() const { return Plan(shard_.active_variables(), shard_.free(), shard_.groups()); }
+
+  Index steps_left() const {
+    return stopping_.max_iter >= 0 ? stopping_.max_iter - solution_.iterations : patience_;
   }
 
-  Index newcomers() const {
-    return std::min(TUNE(QMAX, 1536) / 2, TUNE(QA, 256) + TUNE(QB, 0.4) * shard_.free());
-  }
-  Index working_set_size() const {
-    const Index size = std::min(TUNE(QMAX, 1536), TUNE(QC, 1.5) * newcomers() + shard_.free());
-    return shard_.active_variables() <= std::min(TUNE(QMAX, 1536), TUNE(QD, 1.5) * size)
-               ? std::max(size, shard_.active_variables())
-               : size;
+  // Kβ is a sum of terms that cancel, so it cannot be known much closer than this.
+  double noise() const {
+    const double rounding = precision_ == Precision::single ? 0x1p-24 : 0x1p-53;
+    return rounding * shard_.coefficient_norm() * largest_kernel_;
   }
 
-  // The worst violators, and then members of the last working set, so that rounds do not undo each
-  // other: its free variables first, the newest first.
-  std::vector<Index> choose(const Survey& survey, Index size) {
-    ++rounds_;
-    std::vector<Index> ids;
-    ids.reserve(size);
-    const auto take = [&](Index id) {
-      if (id >= std::ssize(chosen_in_))
-        chosen_in_.resize(2 * id + 1), entered_in_.resize(2 * id + 1);
-      const Index last = std::exchange(chosen_in_[id], rounds_);
-      if (last != rounds_) ids.push_back(id);
-    };
-    for (const auto& sides : survey.worst) {
-      for (const auto& candidates : sides) {
-        for (const Candidate& c : candidates) take(c.id), entered_in_[c.id] = rounds_;
-      }
-    }
-    std::vector<std::pair<Index, Index>> old;
-    for (const Member& m : members_) {
-      if (chosen_in_[m.id] == rounds_) continue;
-      const Index age = rounds_ - entered_in_[m.id];
-      old.emplace_back(m.free() ? age : TUNE(BOUNDAGE, 1000) * age, m.id);
-    }
-    const Index room = std::clamp<Index>(size - std::ssize(ids), 0, std::ssize(old));
-    std::ranges::nth_element(old, old.begin() + room);
-    for (Index k = 0; k < room; ++k) take(old[k].second);
-    return ids;
-  }
-
-  // Kβ is a sum of terms of about this size, so it cannot be known much closer than this.
-  double noise(Precision precision) const {
-    return (precision == Precision::single ? 0x1p-24 : 0x1p-53) * shard_.coefficient_norm() *
-           largest_kernel_;
-  }
   // The certificate can refine a float answer to well below its noise, but not without limit.
   double reachable(double tolerance) const {
-    const double floor = noise(precision_);
-    if (precision_ == Precision::full) return std::max(tolerance, floor);
-    return floor > 30 * tolerance ? 4 * floor : tolerance;
+    if (precision_ == Precision::full) return std::max(tolerance, noise() / 16);
+    return noise() > 30 * tolerance ? 4 * noise() : tolerance;
   }
 
-  bool screens() const {
-    return !stopping_.fitted && stopping_.certify && gram_.spec().exponential();
-  }
   bool needs_certificate(double tolerance) const {
-    if (!stopping_.certify) return false;
-    if (precision_ == Precision::single || anchored_ || screens()) return true;
-    return noise(Precision::full) * 1e5 > tolerance;
+    const bool rough = precision_ == Precision::single || anchored_ || screens_;
+    return stopping_.certify && (rough || noise() * 1e5 > tolerance);
   }
 
   std::optional<Status> use_float64() {
@@ -226,27 +137,24 @@ class Solver {
     return {};
   }
 
-  // No progress is possible in this precision.
+  // No progress is possible in this precision, among the active variables.
   std::optional<Status> give_up() {
     if (precision_ == Precision::single) return use_float64();
-    if (shard_.restore()) {
-      while (shard_.restore()) {
-      }
-      if (++stalls_ < 4) return {};
-    }
-    return Status::stalled;
+    if (shard_.depth() == 0) return Status::stalled;
+    while (shard_.restore()) continue;
+    return ++stalls_ < 4 ? std::nullopt : std::optional(Status::stalled);
   }
 
   std::optional<Status> overflowed() {
-    if (precision_ == Precision::single) return use_float64();
-    throw_overflow();
+    if (precision_ == Precision::full) throw_overflow();
+    return use_float64();
   }
 
   void report(const Gap& gap, double scale) {
     solution_.multipliers = gap.multipliers;
     solution_.violation = gap.violation > 0 ? gap.violation / scale : 0;
-    monitor_.violation = solution_.violation;
-    monitor_.support = shard_.support();
+    monitor_.violation.store(solution_.violation, std::memory_order_relaxed);
+    monitor_.support.store(shard_.support(), std::memory_order_relaxed);
     if (!stopping_.history) return;
     const double iterations = static_cast<double>(solution_.iterations);
     auto& history = solution_.history;
@@ -254,25 +162,21 @@ class Solver {
     history.push_back({iterations, solution_.violation, solution_.objective});
   }
 
-  Gram& gram_;
   const Stopping& stopping_;
   Team& team_;
   Monitor& monitor_;
   const bool constrained_, anchored_;
+  const bool screens_;    // positions that provably do not violate may be left stale
   const Index patience_;  // steps after which a problem counts as stalled
   Precision precision_;
   Shard shard_;
+  Selection selection_;
   InnerSolver inner_;
   Solution solution_;
 
-  std::vector<Member> members_;                       // the last working set
-  std::vector<std::int32_t> chosen_in_, entered_in_;  // by variable, as round numbers
-  std::int32_t rounds_ = 0;
-  double unshrunk_work_ = TUNE(FIRST, 0);  // nanoseconds since the last attempt to shrink
   double largest_kernel_ = 0;
-  bool fresh_ = false;  // Kβ has been recomputed in float64 since the last move
-  bool rechecked_ = false;
-  std::vector<double> gaps_;
+  bool fresh_ = false;      // Kβ has been recomputed in float64 since the last move
+  bool rechecked_ = false;  // the last thing done was a recheck
   int failed_certificates_ = 0, stalls_ = 0;
 };
 

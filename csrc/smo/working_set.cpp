@@ -2,7 +2,6 @@
 
 #include "simd/dispatch.hpp"
 #include "smo/newton.hpp"
-#include "smo/tune.hpp"
 
 namespace fastsvm {
 namespace {
@@ -50,17 +49,38 @@ void apply_signs(const std::vector<Member>& slots, RowBlock<T>& q) {
   }
 }
 
+// How Kβ has changed at each member, from the block. Empty if a diagonal term is mixed into it.
+template <class T>
+std::vector<double> fitted_changes(const std::vector<Member>& slots, const simd::Subproblem<T>& p) {
+  const Index size = std::ssize(slots);
+  std::vector<simd::Entry<T>> terms;
+  for (std::int32_t k = 0; k < size; ++k) {
+    if (slots[k].diagonal != 0) return {};
+    if (p.value[k] != slots[k].value)
+      terms.push_back({k, static_cast<T>(p.value[k] - slots[k].value)});
+  }
+  std::vector<double> sums(size), changes;
+  for (Index first = 0; first < std::ssize(terms); first += kChunk) {
+    const Index count = std::min(kChunk, std::ssize(terms) - first);
+    simd::ops<simd::TileOps<T>>().accumulate(p.q, &terms[first], count, size, sums.data());
+  }
+  for (Index k = 0; k < size; ++k) {
+    if (slots[k].id >= 0) changes.push_back(slots[k].sign * sums[k]);
+  }
+  return changes;
+}
+
 }  // namespace
 
 InnerResult InnerSolver::solve(std::vector<Member>& members, Precision precision,
-                               const InnerGoal& goal) {
-  if (precision == Precision::single) return solve_in(members, single_block_, goal);
-  return solve_in(members, double_block_, goal);
+                               const InnerGoal& goal, bool want_fitted) {
+  if (precision == Precision::single) return solve_in(members, single_block_, goal, want_fitted);
+  return solve_in(members, double_block_, goal, want_fitted);
 }
 
 template <class T>
 InnerResult InnerSolver::solve_in(std::vector<Member>& members, RowBlock<T>& q,
-                                  const InnerGoal& goal) {
+                                  const InnerGoal& goal, bool want_fitted) {
   simd::Subproblem<T> p{};
   const std::vector<Member> slots = lay_out(members, constrained_, p.starts, p.groups);
   const Index size = std::ssize(slots);
@@ -106,6 +126,7 @@ InnerResult InnerSolver::solve_in(std::vector<Member>& members, RowBlock<T>& q,
                                                       std::sqrt(std::numeric_limits<T>::min())));
 
   optimise(p, goal, result);
+  if (want_fitted) result.fitted_changes = fitted_changes(slots, p);
 
   auto member = members.begin();
   for (Index k = 0; k < size; ++k) {
@@ -137,20 +158,15 @@ void InnerSolver::optimise(const simd::Subproblem<T>& p, const InnerGoal& goal,
 
     newton_credit_ += newton_share_ * burst * step_cost;
     double free = 0;
-    for (Index k = 0; k < size; ++k)
-      free += p.rise_barrier[k] == p.fall_barrier[k] && p.rise_barrier[k] == 0;
+    for (Index k = 0; k < size; ++k) free += p.free(k);
     const double setup = newton_setup_cost(free), each = newton_step_cost(free);
-    if (newton_credit_ < setup + each * (4 + free * TUNE(NFRAC, 0.05))) continue;
+    if (newton_credit_ < setup + each * free * 0.1) continue;
     const NewtonResult newton =
-        newton_on_free(p, static_cast<Index>(4 * newton_credit_ / each), team_);
+        newton_on_free(p, static_cast<Index>(4 + 4 * newton_credit_ / each), team_);
     const double cost = setup + newton.steps * each;
     const bool better = newton.decrease / cost > smo.decrease / (burst * step_cost);
-    if (TUNE(TRACE, 0) > 1)
-      std::fprintf(stderr, "    newton free %g steps %ld rate %g vs %g share %g\n", free,
-                   newton.steps, newton.decrease / cost, smo.decrease / (burst * step_cost),
-                   newton_share_);
-    newton_share_ = std::clamp(newton_share_ * (better ? 3 : 0.5), 0.05, 30.0);
-    newton_credit_ = std::min(newton_credit_ - cost, 0.0);
+    newton_share_ = std::clamp(newton_share_ * (better ? 3 : 0.5), 0.5, 30.0);
+    newton_credit_ = better ? 0 : std::min(newton_credit_ - cost, 0.0);
     result.decrease += newton.decrease;
     result.nanoseconds += cost;
   } while (wants_more());

@@ -7,6 +7,9 @@
 
 namespace fastsvm {
 
+// A block of this many rows of float takes 25 MB, about a third-level cache.
+inline constexpr Index kLargestWorkingSet = 2500;
+
 // A variable as the inner solver needs it, in terms of z.
 struct Member {
   Index id;      // layer * positions + position; -1 for padding
@@ -28,7 +31,8 @@ struct InnerGoal {
 struct InnerResult {
   Index steps = 0, moved = 0;
   double nanoseconds = 0, decrease = 0;
-  double largest_kernel = 0;  // on the diagonal; infinite if the kernel overflowed
+  double largest_kernel = 0;           // on the diagonal; infinite if the kernel overflowed
+  std::vector<double> fitted_changes;  // of Kβ at each member, if asked for
 };
 
 class InnerSolver {
@@ -38,11 +42,11 @@ class InnerSolver {
       : gram_(gram), constrained_(constrained), team_(team) {}
 
   // Improves the values of the members, which must be sorted by group.
-  InnerResult solve(std::vector<Member>& members, Precision, const InnerGoal&);
+  InnerResult solve(std::vector<Member>& members, Precision, const InnerGoal&, bool want_fitted);
 
  private:
   template <class T>
-  InnerResult solve_in(std::vector<Member>&, RowBlock<T>& q, const InnerGoal&);
+  InnerResult solve_in(std::vector<Member>&, RowBlock<T>& q, const InnerGoal&, bool want_fitted);
   template <class T>
   void optimise(const simd::Subproblem<T>&, const InnerGoal&, InnerResult&);
 
@@ -51,7 +55,7 @@ class InnerSolver {
   Team& team_;
   RowBlock<float> single_block_;
   RowBlock<double> double_block_;
-  double newton_share_ = 0.5, newton_credit_ = 0;
+  double newton_share_ = 1, newton_credit_ = 0;
 };
 
 }  // namespace fastsvm
