@@ -24,8 +24,9 @@ from .._settings import CLASSIFIERS, Settings
 from ..estimators._from_model import ESTIMATORS
 from ..estimators._inputs import set_features, training_matrix
 from ..kernels import check_samples, kernel_name
-from ._engine import Dataset, Split, fit_folds
+from ._engine import fit_folds
 from ._fold_model import FoldModel
+from ._folds import Dataset, Split
 from ._schedule import Block, Share
 
 
@@ -126,6 +127,8 @@ class Evaluation:
     score_params: dict[str, Any]
     scores_by_response: bool
     """Whether the scorer only passes X on to the SVM's methods."""
+    scores_accuracy: bool
+    """Whether it is accuracy, which takes far less time than scikit-learn's checks of labels."""
     return_train_score: bool
     raises: bool
     config: dict[str, Any]
@@ -226,8 +229,13 @@ class Evaluation:
                 X, y = self._rows(estimator, rows, split.train)
             else:
                 X, y = stand_ins[part], self._targets(rows)
+            params = self._sliced(self.score_params, rows)
+            if stand_ins and self.scores_accuracy and len(rows):
+                right = estimator.predict(X) == np.ravel(y)
+                weights = params.get("sample_weight")
+                return np.average(right, weights=None if weights is None else np.asarray(weights))
             arguments = [X] if y is None else [X, y]
-            return self.scorer(estimator, *arguments, **self._sliced(self.score_params, rows))
+            return self.scorer(estimator, *arguments, **params)
 
         began = time.perf_counter()
         try:

@@ -28,6 +28,10 @@ class FoldModel(Model):
     """(classes - 1, rows), laid out as `dual_coef`: y · f in each of the row's own class's pairs.
     Without classes, f."""
 
+    @classmethod
+    def of(cls, model: Model, data: Any, labels: Integers, margins: Floats) -> FoldModel:
+        return cls(**_contents(model), data=data, labels=labels, margins=margins)
+
     @cached_property
     def expansion(self) -> _core.Expansion:
         data = None if self.kernel.name == "precomputed" else self.data
@@ -44,7 +48,7 @@ class FoldModel(Model):
         return np.asarray((self.margins[0, rows] * (1 - 2 * labels))[:, None])
 
     def vote(self, X: Any, control: Control) -> Integers:
-        if len(self.intercept) == 1:
+        if len(self.intercept) == 1 and self.labels[X[:, 0]].min(initial=0) >= 0:
             return (self.decision_values(X, control)[:, 0] <= 0).astype(np.int64)
         # A class that wins all its pairs wins the vote. Only the other rows need the other pairs.
         rows = X[:, 0]
@@ -56,7 +60,7 @@ class FoldModel(Model):
 
     def detached(self, train: Integers) -> Model:
         """The model that training on a copy of these rows gives."""
-        model = Model(**{field.name: getattr(self, field.name) for field in fields(Model)})
+        model = Model(**_contents(self))
         place = np.zeros(len(self.labels), np.int64)
         place[train] = np.arange(len(train))
         model.support = place[self.support]
@@ -66,3 +70,7 @@ class FoldModel(Model):
             model.shape_fit = (len(train), *self.shape_fit[1:])
             model.vectors = _checks.take_rows(self.data, self.support)
         return model
+
+
+def _contents(model: Model) -> dict[str, Any]:
+    return {field.name: getattr(model, field.name) for field in fields(Model)}

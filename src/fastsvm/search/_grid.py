@@ -21,9 +21,10 @@ from sklearn.utils import indexable
 from .. import _checks
 from .._progress import Progress
 from .._resources import cache_bytes
-from .._settings import Settings
-from ._engine import Split, kernel_depends_on_fold, kernel_key
+from .._settings import CLASSIFIERS, Settings
+from ._engine import kernel_depends_on_fold, kernel_key
 from ._evaluation import Candidate, Evaluation, Outcome, fit_on_threads
+from ._folds import Split
 from ._schedule import Block, divide, run_here
 
 
@@ -148,6 +149,8 @@ class GridSearchCV(model_selection.GridSearchCV):  # type: ignore[misc]
             scorer,
             score_params,
             scores_by_response=_is_standard(self.scoring) and not rerouted,
+            scores_accuracy=self.scoring in (None, "accuracy")
+            and all(c.settings.kind in CLASSIFIERS for c in candidates if c.settings),
             return_train_score=self.return_train_score,
             raises=self.error_score == "raise",
             config=config,

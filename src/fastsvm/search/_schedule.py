@@ -9,6 +9,8 @@ from typing import NamedTuple, TypeVar
 
 from .._control import Control
 from .._progress import Progress
+from .._resources import MEGABYTE
+from .._settings import Settings
 
 Result = TypeVar("Result")
 
@@ -52,6 +54,10 @@ class Share:
     def threads(self) -> int:
         """It grows at the end of a search, as workers run out of blocks."""
         return max(1, self._threads // self.workers)
+
+    def limit(self, settings: Settings) -> Settings:
+        """The settings with this share's cache."""
+        return settings._replace(cache_size=self.cache_bytes / MEGABYTE)
 
     def progress(self, max_time: float | None) -> Progress:
         """For the native calls of one fit."""

@@ -15,7 +15,8 @@ from .._problems import check_targets
 from .._progress import Progress
 from .._resources import cache_bytes
 from .._settings import CLASSIFIERS, Settings
-from ._engine import Dataset, Split, fit_folds, kernel_depends_on_fold, kernel_key
+from ._engine import fit_folds, kernel_depends_on_fold, kernel_key
+from ._folds import Dataset, Split
 from ._schedule import Block, Share, divide, run_here
 
 Transform = Callable[[Any, Integers], Any]
@@ -71,9 +72,7 @@ def cross_predict_all(
     results = [HeldOut(np.empty_like(y)) for _ in candidates]
 
     def work(block: Block, share: Share) -> None:
-        splits = [
-            Split(np.flatnonzero(fold_of != k), np.flatnonzero(fold_of == k)) for k in block.splits
-        ]
+        splits = _Splits(fold_of, block.splits)
         data = Dataset(X if transform is None else transform(X, splits[0].train), y)
         for fit in fit_folds([candidates[k] for k in block.candidates], data, splits, share):
             number, test = block.candidates[fit.candidate], splits[fit.split].test
@@ -92,3 +91,17 @@ def cross_predict_all(
     with Progress(first.n_jobs, None, first.verbose, fits, "cross-validation") as bar:
         list(run_here(work, divide(keys, apart, n_folds), bar, cache_bytes(first.cache_size), size))
     return results
+
+
+class _Splits(Sequence[Split]):
+    """Splits made on demand: a list of them for leave-one-out would take rows² of memory."""
+
+    def __init__(self, fold_of: Integers, folds: list[int]) -> None:
+        self._fold_of, self._folds = fold_of, folds
+
+    def __len__(self) -> int:
+        return len(self._folds)
+
+    def __getitem__(self, index: Any) -> Any:
+        held_out = self._fold_of == self._folds[index]
+        return Split(np.flatnonzero(~held_out), np.flatnonzero(held_out))
