@@ -96,7 +96,7 @@ def train_task(
                 duals = formulate(settings, problems, spread)
                 if start is not None:
                     restart(duals, _carried_over(start, settings, problems, duals))
-                solutions = _solve(settings, gram, duals, progress, history)
+                solutions = _solve(settings, gram, duals, progress, history, folds is not None)
                 progress.advance(problems.size)
                 answer = decode(settings, problems, duals, solutions)
             if settings.free_margin:
@@ -158,11 +158,18 @@ def _carried_over(start: Model, settings: Settings, problems: Problems, duals: D
 
 
 def _solve(
-    settings: Settings, gram: Any, duals: Duals, progress: Progress, history: bool
+    settings: Settings,
+    gram: Any,
+    duals: Duals,
+    progress: Progress,
+    history: bool,
+    fitted: bool = True,
 ) -> Solutions:
     one_class = settings.kind == "one_class"
     tol = float(settings.tol) * (ONE_CLASS_SOLVER_SHARE if one_class else 1.0)
-    stopping = Stopping(tol, int(settings.max_iter), bool(settings.shrinking), True, history)
+    stopping = Stopping(
+        tol, int(settings.max_iter), bool(settings.shrinking), True, history, fitted
+    )
     solutions = Solutions(*gram.solve(duals, stopping, progress.control()))
     if not duals.margin_relative or settings.hard_margin or not solutions.status.any():
         return solutions
