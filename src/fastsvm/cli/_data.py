@@ -191,19 +191,19 @@ def kernel_values(data: Data, width: int = 0) -> Any:
     return dense
 
 
-def serials(data: Data, name: str) -> Integers:
-    """For each training row of a precomputed kernel, its own column in `kernel_values`."""
+def training_kernel(data: Data, name: str) -> tuple[Any, Integers, int]:
+    """The kernel matrix of the training rows, their columns in `kernel_values`, and its width.
+
+    Rows of svmlight data may be some of a larger set, in any order.
+    """
+    count, width = data.X.shape[0], data.X.shape[1] - (data.first_index == 0)
     if data.first_index is None:
-        if data.X.shape[0] != data.X.shape[1]:
-            raise ValueError(f"{name}: a precomputed kernel must be square, not {data.X.shape}.")
-        return np.arange(data.X.shape[0])
-    numbers = shifted(data.X, data.first_index, 1).data
-    return serial_rows(numbers, data.X.shape[0], data.X.shape[1] - 1, name)
-
-
-def own_columns(values: Any, serials: Integers) -> Any:
-    """The kernel matrix of the training rows alone, which may be some of a larger set."""
-    return values if np.array_equal(serials, np.arange(values.shape[1])) else values[:, serials]
+        if count != width:
+            raise ValueError(f"{name}: a precomputed kernel must be square, not {count}x{width}.")
+        return data.X, np.arange(count), width
+    serials = serial_rows(shifted(data.X, data.first_index, 1).data, count, width, name)
+    values, in_order = kernel_values(data), np.array_equal(serials, np.arange(width))
+    return values if in_order else values[:, serials], serials, width
 
 
 def scale_in_memory(scaling: Scaling, X: Any) -> Any:

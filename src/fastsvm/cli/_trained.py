@@ -12,24 +12,23 @@ from .._checks import Csr
 from .._model import Model
 from ..io import fsvm, libsvm
 from ..io._files import split_name
+from ..io.fsvm import Contents
 from ..linear import LinearModel
 from ._data import Data, kernel_values, read_data, scale_in_memory, shifted
-
-Trained = fsvm.Contents
 
 
 def is_fsvm(path: str) -> bool:
     return split_name(path) == (".fsvm", "")
 
 
-def save(trained: Trained, path: str) -> None:
+def save(trained: Contents, path: str) -> None:
     if is_fsvm(path):
         return fsvm.write(trained, path)
     contents = libsvm.LibsvmFile(trained.model, trained.laplace_scale, trained.density_marks)
     libsvm.write_model(contents, path, trained.first_index)
 
 
-def load(path: str) -> Trained:
+def load(path: str) -> Contents:
     if is_fsvm(path):
         trained = fsvm.read(path)
         coef: Any = getattr(trained.model, "coef", None)
@@ -41,10 +40,10 @@ def load(path: str) -> Trained:
     if model.vectors is not None:
         first_index = int(model.vectors.indices.min(initial=1) > 0)
         model = _with_columns(model, -first_index, max(model.shape_fit[1] - first_index, 1))
-    return Trained(model, first_index, laplace_scale=laplace_scale, density_marks=density_marks)
+    return Contents(model, first_index, laplace_scale=laplace_scale, density_marks=density_marks)
 
 
-def read_data_for(trained: Trained, args: argparse.Namespace, labelled: bool) -> Data:
+def read_data_for(trained: Contents, args: argparse.Namespace, labelled: bool) -> Data:
     classes = trained.model.classes
     return read_data(
         args,
@@ -55,7 +54,7 @@ def read_data_for(trained: Trained, args: argparse.Namespace, labelled: bool) ->
     )
 
 
-def align(trained: Trained, data: Data, open_ended: bool) -> tuple[Any, Any]:
+def align(trained: Contents, data: Data, open_ended: bool) -> tuple[Any, Any]:
     """The model and the data, scaled if need be, with the same columns.
 
     In svmlight data a missing feature is 0, and one that the model has never seen is 0 in all its

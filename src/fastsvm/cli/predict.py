@@ -21,10 +21,10 @@ from .._control import Control
 from .._dual import Floats
 from .._resources import thread_count
 from ..io._files import open_output, split_name
+from ..io.fsvm import Contents
 from ..io.svmlight import write_rows
 from ..linear import LinearModel
 from . import Exit, UsageError, _confidence, _data, _options, _output, _trained
-from ._trained import Trained
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
 _NUMBER = re.compile(r"[+-]?\d+(\.\d*)?([eE][+-]?\d+)?")
@@ -66,13 +66,13 @@ def run(args: argparse.Namespace) -> Exit:
     return Exit.OK
 
 
-def _has_probabilities(trained: Trained) -> bool:
+def _has_probabilities(trained: Contents) -> bool:
     parts = getattr(trained.model, "prob_a", None), trained.laplace_scale, trained.density_marks
     return any(part is not None for part in parts)
 
 
 def _predict(
-    trained: Trained, X: Any, args: argparse.Namespace
+    trained: Contents, X: Any, args: argparse.Namespace
 ) -> tuple[NDArray[Any], list[str], Floats]:
     """The predictions, and the heading and the values of any further columns."""
     model, control = trained.model, Control(thread_count(args.threads))
@@ -144,7 +144,7 @@ def _write_cells(
     text.detach()
 
 
-def _report(args: argparse.Namespace, trained: Trained, predicted: Any, y: Any) -> None:
+def _report(args: argparse.Namespace, trained: Contents, predicted: Any, y: Any) -> None:
     model, lines = trained.model, []
     fields: dict[str, Any] = {"output": args.output, "rows": len(predicted)}
     if args.probability and trained.laplace_scale is not None:

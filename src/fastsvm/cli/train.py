@@ -23,10 +23,10 @@ from .._resources import thread_count
 from .._training import train
 from ..io import libsvm
 from ..io._files import display_name
+from ..io.fsvm import Contents
 from ..io.scaling import Scaling
 from . import Exit, UsageError, _confidence, _data, _options, _output, _trained
 from ._data import Data
-from ._trained import Trained
 
 _LAPLACE_FOLDS = 5
 
@@ -73,7 +73,7 @@ def run(args: argparse.Namespace) -> Exit:
     if args.scale and args.kernel == "precomputed":
         raise UsageError("--scale does not apply to a precomputed kernel.")
     if args.folds is not None:
-        raise NotImplementedError
+        return _cross_validate(settings, args)
     path = model_path(args)
     data = read_training_data(args)
     if not _trained.is_fsvm(path) and args.type in _options.CLASSIFIERS:
@@ -89,6 +89,33 @@ def run(args: argparse.Namespace) -> Exit:
     if message := model.warning():
         warnings.warn(message, stacklevel=1)
     _report(args, model, data, path, seconds)
+    return Exit.NOT_OPTIMAL if message else Exit.OK
+
+
+def _cross_validate(settings: Any, args: argparse.Namespace) -> Exit:
+    from ._validation import held_out
+
+    if args.folds < 2:
+        raise UsageError("-v needs at least 2 folds.")
+    data = read_training_data(args)
+    X, y = data.X, np.ones(data.X.shape[0]) if data.y is None else data.y
+    if args.kernel == "precomputed":
+        X = _data.training_kernel(data, display_name(args.data))[0]
+    settings = _options.settings_for(settings, args, data)
+    predicted, message, _ = held_out(settings, X, y, args.folds, args.scale)
+    if args.type.endswith("svr"):
+        fields = _output.regression_errors(predicted, y)
+        lines = [
+            f"Cross Validation Mean squared error = {fields['mean_squared_error']:g}",
+            f"Cross Validation Squared correlation coefficient = {fields['squared_correlation']:g}",
+        ]
+    else:
+        fields = _output.accuracy(predicted, y)
+        lines = [f"Cross Validation Accuracy = {100 * fields['accuracy']:g}%"]
+    if message:
+        warnings.warn(message, stacklevel=1)
+    args.quiet = False  # as in svm-train, since nothing else comes of it
+    _output.report(args, lines, {"folds": min(args.folds, len(y)), "rows": len(y), **fields})
     return Exit.NOT_OPTIMAL if message else Exit.OK
 
 
@@ -119,16 +146,17 @@ def _refuse_for_libsvm(what: str | None, path: str) -> None:
 
 def read_training_data(args: argparse.Namespace) -> Data:
     text_labels = None if args.type in (*_options.CLASSIFIERS, "one_class") else False
-    return _data.read_data(args, labelled=args.type != "one_class", text_labels=text_labels)
+    data = _data.read_data(args, labelled=args.type != "one_class", text_labels=text_labels)
+    if text_labels is False and data.y is not None:  # an array's targets may be of any type
+        return data._replace(y=data.y.astype(np.float64))
+    return data
 
 
-def fit(settings: Any, args: argparse.Namespace, data: Data) -> Trained:
+def fit(settings: Any, args: argparse.Namespace, data: Data) -> Contents:
     X, scaling = data.X, None
     precomputed = args.kernel == "precomputed"
     if precomputed:
-        serials = _data.serials(data, display_name(args.data))
-        X = _data.kernel_values(data)
-        width, X = X.shape[1], _data.own_columns(X, serials)
+        X, serials, width = _data.training_kernel(data, display_name(args.data))
     elif args.scale:
         scaling = Scaling.fit(X, *args.scale)
         _data.warn_if_densified(scaling, X, "--scale-range 0 1")
@@ -140,11 +168,16 @@ def fit(settings: Any, args: argparse.Namespace, data: Data) -> Trained:
     if args.probability and args.type == "one_class":
         scores = model.decision_values(X, Control(thread_count(args.threads)))
         density_marks = _confidence.density_marks(scores[:, 0])
+    elif args.probability and args.type not in _options.CLASSIFIERS:
+        from ._validation import held_out
+
+        predicted = held_out(settings, X, data.y, _LAPLACE_FOLDS, None).predictions
+        laplace_scale = _confidence.laplace_scale(predicted - data.y)
     if precomputed:
         model = replace(model, support=serials[model.support], shape_fit=(width, width))
     first_index = 0 if data.first_index == 0 and not precomputed else 1
     layout = first_index, data.columns, data.target, scaling
-    return Trained(model, *layout, laplace_scale, density_marks)
+    return Contents(model, *layout, laplace_scale, density_marks)
 
 
 def _report(args: argparse.Namespace, model: Any, data: Data, path: str, seconds: float) -> None:
