@@ -347,7 +347,7 @@ def _regression(
     sums, norm = _sums(samples, weights), np.sum(coef * (f - intercept))
     violation = _two_sided(pulls["rise"], pulls["fall"], finds_tube)
     # A hard tube is missed by up to tol. The least C that has the same solution prices that.
-    price = samples.alpha.max() if settings.hard_tube else C
+    loss = samples.alpha.max() * samples.slack.sum() if settings.hard_tube else C * sums["loss"]
     figures = {} if finds_tube or settings.hard_tube else {"equivalent_nu": used / (C * total)}
     unbalanced = _share(coef.sum(), budget) if settings.fit_intercept else abs(intercept)
     table = _table(
@@ -357,7 +357,7 @@ def _regression(
         total,
         [unbalanced, _share(max(used - budget, 0.0), budget)],
         kkt_violation=violation if is_spent else max(violation, 2 * epsilon),
-        primal_objective=norm / 2 + price * sums["loss"] + finds_tube * budget * epsilon,
+        primal_objective=norm / 2 + loss + finds_tube * budget * epsilon,
         dual_objective=np.sum(coef * y) - norm / 2 - (not finds_tube) * used * epsilon,
         epsilon=epsilon,
         **figures,

@@ -106,7 +106,8 @@ def tube_layers(
 ) -> Samples:
     """(2, rows): a regression's constraints y - f ≤ ε + ξ and f - y ≤ ε + ξ*."""
     signs = np.array([[1.0], [-1.0]])
-    row, bound, margin = (np.broadcast_to(part, (2, len(row))) for part in (row, bound, residual))
+    bound, margin = (np.broadcast_to(part, (2, len(row))) for part in (bound, residual))
+    row = np.broadcast_to(row, bound.shape)
     alpha = np.maximum(signs * coef, 0.0)
     return hinge_samples(row, alpha, bound, margin, epsilon - signs * residual, band)
 
