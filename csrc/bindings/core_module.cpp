@@ -134,7 +134,7 @@ class PyGram {
   }
 
   Array<double> multiply(py::handle rows, py::handle columns, Array<double> coef,
-                         py::handle control) {
+                         py::handle control, bool rough) {
     const auto targets = as_rows(rows, x_.rows), sources = as_rows(columns, x_.rows);
     require(coef.size() == std::ssize(sources), "each column needs one coefficient");
     Array<double> result(std::ssize(targets));
@@ -142,7 +142,7 @@ class PyGram {
     run_kernel(spec_, control, [&](Team& team, Monitor&) {
       std::fill_n(out, targets.size(), 0.0);
       gram(team)
-          .product(targets, Precision::full, true, team)
+          .product(targets, rough ? gram(team).first_precision() : Precision::full, true, team)
           ->add(sources, coef.data(), out, team);
       require_finite(out, std::ssize(targets));
     });
@@ -297,7 +297,8 @@ PYBIND11_MODULE(_core, module) {
       .def(py::init<py::object, py::object, Index, py::object, bool>(), "kernel"_a, "X"_a,
            "cache_bytes"_a, "classes"_a = py::none(), "many_fits"_a = false)
       .def("solve", &PyGram::solve, "duals"_a, "stopping"_a, "control"_a)
-      .def("multiply", &PyGram::multiply, "rows"_a, "columns"_a, "coef"_a, "control"_a);
+      .def("multiply", &PyGram::multiply, "rows"_a, "columns"_a, "coef"_a, "control"_a,
+           "rough"_a = false);
   py::class_<PyExpansion>(module, "Expansion")
       .def(py::init<py::object, py::object, py::object, Array<double>, py::object>(), "kernel"_a,
            "support"_a, "coef"_a, "intercept"_a, "rows"_a = py::none())

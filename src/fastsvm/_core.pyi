@@ -45,8 +45,11 @@ class Gram:
     ) -> None: ...
     def solve(self, duals: Duals, stopping: Stopping, control: Control) -> tuple[Any, ...]:
         """The fields of `Solutions`."""
-    def multiply(self, rows: Integers, columns: Integers, coef: Floats, control: Control) -> Floats:
-        """K[rows][:, columns] @ coef in float64, through the cache."""
+    def multiply(
+        self, rows: Integers, columns: Integers, coef: Floats, control: Control, rough: bool = False
+    ) -> Floats:
+        """K[rows][:, columns] @ coef through the cache: in float64, or if `rough` in float32
+        where the kernel allows."""
 
 class Expansion:
     """The functions f(x) = Σⱼ k(x, supportⱼ) coef[j] + intercept. Any number of threads may call.

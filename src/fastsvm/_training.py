@@ -26,7 +26,7 @@ from ._progress import Progress
 from ._resources import cache_bytes
 from ._settings import LOSSES, Settings
 from .kernels import Kernel, KernelOverflowError, check_samples, kernel_name, select_kernel
-from .losses.training import factor_bytes, solve_losses
+from .losses.training import LossSolver, factor_bytes
 
 
 def train(
@@ -90,8 +90,8 @@ def train_task(
         for problems in task.batches():
             if settings.kind in LOSSES:
                 coef = None if start is None else start.coef_at(problems)
-                run = problems, coef, progress, history
-                solutions, answer = solve_losses(settings, gram, kernel, X, *run)
+                solver = LossSolver(settings, gram, kernel, X, progress, history)
+                solutions, answer = solver.solve(problems, coef)
             else:
                 duals = formulate(settings, problems, spread)
                 if start is not None:

@@ -70,7 +70,7 @@ def select_loss(settings: Settings) -> Loss:
 
 
 def _logistic_slope(y: Floats, f: Floats) -> Floats:
-    return -y / (1 + np.exp(np.minimum(y * f, 700.0)))
+    return np.asarray(-y / (1 + np.exp(np.minimum(y * f, 700.0))))
 
 
 def _users(function: Callable[[Floats, Floats], Any], sign: float) -> Loss:

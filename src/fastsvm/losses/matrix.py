@@ -15,6 +15,15 @@ from ..kernels import Kernel
 _DIAGONAL_BLOCK = 64  # balances the cost of a call against that of the values off the diagonal
 
 
+class IndefiniteKernelError(ValueError):
+    def __init__(self) -> None:
+        super().__init__(
+            "The kernel is not positive semi-definite on these data, so with this loss and C the "
+            "problem has no solution that can be found. Lower C or gamma, use another kernel, or "
+            "use the hinge, epsilon_insensitive or quantile loss."
+        )
+
+
 class KernelMatrix:
     """K[samples][:, samples]. `values` counts the entries read, whether computed or cached."""
 
@@ -26,10 +35,12 @@ class KernelMatrix:
         self.size = len(samples)
         self.values = 0
 
-    def times(self, coef: Floats) -> Floats:
+    def times(self, coef: Floats, rough: bool = False) -> Floats:
+        """K·coef, in float32 if `rough`."""
         used = coef.nonzero()[0]
         self.values += self.size * len(used)
-        return self._gram.multiply(self._samples, self._samples[used], coef[used], self._control)
+        rows = self._samples
+        return self._gram.multiply(rows, rows[used], coef[used], self._control, rough)
 
     def rows(self, chosen: Integers) -> Floats:
         self.values += self.size * len(chosen)

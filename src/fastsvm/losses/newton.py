@@ -5,7 +5,8 @@ r = -cℓ′(f) - β and W = diag(cℓ″), a step (d, δ) solves
 
     (W⁻¹ + K) d + δ = W⁻¹r,   Σd = 0,
 
-by preconditioned conjugate gradients, and is shortened if it would raise the objective.
+by preconditioned conjugate gradients, and is shortened if it would raise the objective. Their
+products are in float32 while that makes progress. Only a float64 Kβ can confirm the optimum.
 """
 
 from __future__ import annotations
@@ -20,12 +21,14 @@ from .._control import Status
 from .._dual import Floats
 from .._progress import Progress
 from .._settings import Settings
-from .matrix import KernelMatrix
+from .matrix import IndefiniteKernelError, KernelMatrix
 from .preconditioner import Preconditioner
-from .risk import Risk, crossing
+from .risk import Risk, crossing, typical
 
-_FIRST_RANK = 5
-"""Times √n. The factor then costs 50n² operations, which is about two kernel products."""
+_FIRST_RANK = 4
+"""Times √n. The factor then costs 32n² operations, which is a few kernel products."""
+_ROUGH_GAIN = 1e-5
+"""How far float32 products can take the residual down before Kβ is due afresh."""
 _FORCING = 0.2
 """Far from the optimum, Newton's equations are solved to this share of their residual."""
 _IDLE_STEPS = 8
@@ -49,88 +52,117 @@ class Point(NamedTuple):
 
 
 class Newton:
-    """One problem's solver. After `solve`: `point`, `violation`, `products` and `history`."""
+    """One problem's solver. After `solve`, see `point`, `status`, `violation` and `history`, whose
+    rows are the products so far, the violation, and minus the objective, as the dual would be."""
 
     def __init__(
         self, settings: Settings, risk: Risk, matrix: KernelMatrix, memory: int, progress: Progress
     ) -> None:
-        self._settings, self._risk, self._matrix, self._progress = settings, risk, matrix, progress
+        self._settings, self.risk, self.matrix, self._progress = settings, risk, matrix, progress
         self._preconditioner = Preconditioner(matrix, memory)
         self._kernel_size = float(np.abs(matrix.diagonal).mean()) or 1.0
         self._target_rank = max(128, int(_FIRST_RANK * math.sqrt(matrix.size)))
         self._grown_at = 0
+        self._indefinite = False
         self.products = 0
         self.history: list[tuple[float, float, float]] = []
 
         zeros = np.zeros(matrix.size)
         self.point = self._centred(Point(zeros, 0.0, zeros))
-        slopes = risk.pull(self.point.f) / risk.costs
-        self._slope_unit = math.sqrt(np.average(slopes**2, weights=risk.costs)) or 1.0
+        noise = 1e-13 * np.abs(risk.pull(zeros) / risk.costs).min()
+        self._slope_unit = typical(risk.pull(self.point.f) / risk.costs, noise) or 1.0
+        self._rough = matrix.size >= 1000  # below this, a product costs less than the Python does
+        self._rounding = 0.0  # about the most that the steps since the last fresh Kβ have put in it
         self.violation = math.inf
 
     def objective(self, point: Point) -> float:
-        return 0.5 * float(point.beta @ point.fitted) + self._risk.value(point.f)
+        return 0.5 * float(point.beta @ point.fitted) + self.risk.value(point.f)
 
-    def start_from(self, beta: Floats) -> None:
+    def solve(self, start: Floats | None = None) -> None:
         """Begin at any β instead of the best constant, if it is better."""
+        if start is not None:
+            self._start_from(start)
+        self.status = self._iterate()
+        del self._preconditioner
+
+    def _start_from(self, beta: Floats) -> None:
         if self._settings.fit_intercept:
-            beta = beta - beta.sum() * self._risk.costs / self._risk.costs.sum()
-        point = Point(beta, self.point.intercept, self._matrix.times(beta))
+            beta = beta - beta.sum() * self.risk.costs / self.risk.costs.sum()
+        point = Point(beta, self.point.intercept, self.matrix.times(beta))
         if math.isfinite(self.objective(point)):
             self.point = min(self.point, self._centred(point), key=self.objective)
 
-    def solve(self) -> Status:
-        risk, tol = self._risk, float(self._settings.tol)
-        lowest = least = math.inf
-        width, forcing, idle, travel = 0.0, _FORCING, 0, 0.0
+    def _iterate(self) -> Status:
+        risk, tol = self.risk, float(self._settings.tol)
+        lowest = least = confirmed = math.inf
+        width, forcing, idle = 0.0, _FORCING, 0
         while True:
-            f = self.point.f
-            residual = risk.pull(f) - self.point.beta
-            # A flat loss gets a curvature too small to matter, so that W can be inverted.
-            flat = 1e-6 * np.minimum(1 / (self._kernel_size * len(f)), risk.costs)
-            width = max(width, 1e-7 * risk.unit, 1e-9 * float(np.abs(f).max()))
-            curvature = np.fmax(risk.curvature(f, width), flat)
-            scales = self._scales(curvature)
+            curvature = self._curvature(width)
+            residual, scales = risk.pull(self.point.f) - self.point.beta, self._scales(curvature)
             self.violation = float(np.abs(residual / scales).max())
             objective = self.objective(self.point)
             if not math.isfinite(objective + self.violation):
                 raise ValueError("The objective overflowed. Scale y and the features, or lower C.")
-            if self.violation <= tol:
-                # Kβ is a sum over all steps. If their rounding could matter, take it afresh.
-                if 1e-15 * travel * self._kernel_size * (curvature / scales).max() < 0.01 * tol:
-                    self._report(objective)
-                    return Status.OPTIMAL
-                self.point = self.point._replace(fitted=self._matrix.times(self.point.beta))
-                travel, idle = 0.0, idle + 1
+            if not self._rounding:
+                # float32 must have paid so far, and its error in K must be small beside W⁻¹.
+                error = 1e-7 * self._kernel_size * math.sqrt(len(residual)) * curvature.max()
+                self._rough &= bool(self.violation < 0.1 * confirmed and error < 0.1)
+                confirmed = self.violation
+            fell = objective < lowest - 1e-12 * abs(objective) and not self._indefinite
+            idle = 0 if fell or self.violation < 0.5 * least else idle + 1
+            lowest, least = min(lowest, objective), min(least, self.violation)
+
+            goal = max(tol, _ROUGH_GAIN * confirmed) if self._rough else tol
+            doubt = self._rounding * (curvature / scales).max()
+            if (self.violation <= goal or (self._rough and idle > 2)) and doubt > 0.01 * tol:
+                self.point = self.point._replace(fitted=self.matrix.times(self.point.beta))
+                if self._rough:
+                    lowest = least = math.inf
+                self._rounding = 0.0
                 continue
             self._report(objective)
-            improved = objective < lowest - 1e-12 * abs(objective) or self.violation < 0.5 * least
-            idle = 0 if improved else idle + 1
-            lowest, least = min(lowest, objective), min(least, self.violation)
+            if self.violation <= tol:
+                return Status.OPTIMAL
             if (status := self._limit()) is not None:
                 return status
             if idle >= _IDLE_STEPS:
+                if self._indefinite and self.violation > 1e-3:
+                    raise IndefiniteKernelError()
                 return Status.STALLED
+            width, forcing = self._advance(objective, residual, curvature, scales, forcing)
 
-            step, left = self._step(residual, curvature, scales, forcing)
-            length = self._length(step, objective, residual / scales, scales)
-            self.point = self.point.moved(step, length)
-            travel += length * float(np.abs(step.beta).sum())
-            width = 0.25 * length * math.sqrt(np.mean(step.f**2))
-            # The next equations are worth solving as exactly as these foretold the new residual.
-            surprise = (risk.pull(self.point.f) - self.point.beta - left) / scales
-            forcing = min(_FORCING, _norm(surprise) / _norm(residual / scales))
-            if length < 1:
-                self.point, forcing = self._centred(self.point), _FORCING
+    def _advance(
+        self, objective: float, residual: Floats, curvature: Floats, scales: Floats, forcing: float
+    ) -> tuple[float, float]:
+        """Take a step. Returns the next one's width of curvature, and its forcing."""
+        step, left = self._step(residual, curvature, scales, forcing)
+        length = self._length(step, objective, residual / scales, scales)
+        self.point = self.point.moved(step, length)
+        travel = length * float(np.abs(step.beta).sum()) * self._kernel_size
+        self._rounding += math.inf if self._rough else 1e-15 * travel
+        width = 0.25 * length * math.sqrt(np.mean(step.f**2))
+        if length < 1:
+            self.point = self._centred(self.point)
+            return width, _FORCING
+        # The next equations are worth solving as exactly as these foretold the new residual.
+        surprise = self.risk.pull(self.point.f) - self.point.beta - left
+        return width, min(_FORCING, _norm(surprise / scales) / _norm(residual / scales))
+
+    def _curvature(self, width: float) -> Floats:
+        """W. Where the loss is flat, it is too small to matter but can still be inverted."""
+        risk, f = self.risk, self.point.f
+        flat = 1e-6 * np.minimum(1 / (self._kernel_size * len(f)), risk.costs)
+        width = max(width, 1e-7 * risk.unit, 1e-9 * float(np.abs(f).max()))
+        return np.fmax(risk.curvature(f, width), flat)
 
     def _scales(self, curvature: Floats) -> Floats:
         """What each residual is measured in. r/c is an error in ℓ′, which alone would be too lax
         where a large C makes every ℓ′ small; r/(W + 1/k) is the error in f that goes with it."""
-        in_f = self._risk.unit * (curvature + 1 / self._kernel_size)
-        return np.minimum(self._slope_unit * self._risk.costs, in_f)
+        in_f = self.risk.unit * (curvature + 1 / self._kernel_size)
+        return np.minimum(self._slope_unit * self.risk.costs, in_f)
 
     def _centred(self, point: Point) -> Point:
-        shift = self._risk.best_shift(point.f) if self._settings.fit_intercept else 0.0
+        shift = self.risk.best_shift(point.f) if self._settings.fit_intercept else 0.0
         return point._replace(intercept=point.intercept + shift)
 
     def _report(self, objective: float) -> None:
@@ -154,13 +186,13 @@ class Newton:
         if not self.products:
             self._preconditioner.grow(self._target_rank, curvature, self._out_of_time)
         iterates = self._conjugate_gradients(step, left, curvature)
-        best, since_best = math.inf, 0
+        best, since_best, deepest = math.inf, 0, _ROUGH_GAIN if self._rough else 1e-10
         while (latest := next(iterates, None)) is not None:
             step, left = latest
             share, change = _norm(left / scales) / size, step.f
             descends = (step.beta + curvature * change - 2 * residual) @ change < 0
             solved = np.abs(left / scales).max() <= 0.9 * self._settings.tol
-            if share <= 1e-10 or (solved and share < 0.5) or (descends and share <= forcing):
+            if share <= deepest or (solved and share < 0.5) or (descends and share <= forcing):
                 break
             best, since_best = (share, 0) if share < 0.9 * best else (best, since_best + 1)
             if self._limit() is not None or since_best > 200:
@@ -171,7 +203,7 @@ class Newton:
 
     def _grow_if_slow(self, curvature: Floats) -> bool:
         """Double the rank once the products since the last time have cost more than that would."""
-        patience = 10 + 0.4 * self._preconditioner.rank**2 / self._matrix.size
+        patience = 10 + 0.6 * self._preconditioner.rank**2 / self.matrix.size
         if self.products - self._grown_at < patience:
             return False
         self._grown_at = self.products
@@ -199,8 +231,11 @@ class Newton:
             if not energy > 0:
                 return
             direction = guess + energy / previous * direction
-            product = self._matrix.times(direction)
+            product = self.matrix.times(direction, self._rough)
             self.products += 1
+            # float32 data, or a matrix computed from them, is indefinite only by its rounding.
+            rounding = 1e-3 * self._kernel_size * float(direction @ direction)
+            self._indefinite |= float(direction @ product) < -rounding
             image = direction / curvature + product
             length = energy / float(direction @ image)
             step = step.moved(Point(direction, 0.0, product), length)
@@ -212,14 +247,14 @@ class Newton:
 
         def residual(length: float) -> Floats:
             point = start.moved(step, length)
-            return self._risk.pull(point.f) - point.beta
+            return self.risk.pull(point.f) - point.beta
 
         def slope(length: float) -> float:
             return -float(residual(length) @ change)
 
         gain = objective - self.objective(start.moved(step, 1.0))
         initial, noise = slope(0.0), 1e-12 * abs(objective)
-        if initial < -noise and step.beta @ step.fitted > -noise:
+        if initial < -noise and not self._indefinite:
             return 1.0 if gain >= -0.1 * initial else crossing(slope, 0.0, 1.0, 1e-2)
         # The objective is no guide where K is singular or indefinite, but the residual is.
         for length in 0.5 ** np.arange(20):

@@ -45,7 +45,7 @@ class Preconditioner:
                 larger = np.empty((rank, self._matrix.size))
                 larger[: self.rank] = self._factor[: self.rank]
                 self._factor = larger
-            count = min(_BLOCK, rank - self.rank, np.count_nonzero(error))
+            count = min(_BLOCK, rank - self.rank, int(np.count_nonzero(error)))
             draws = error / self._random.exponential(size=len(error))
             self._add(np.argpartition(-draws, count - 1)[:count])
         if self.rank > before:
@@ -76,7 +76,7 @@ class Preconditioner:
     def update(self, curvature: Floats) -> None:
         """Take a new W. One near the last is not worth the n·rank² operations."""
         weights = curvature / (1 + curvature * self._rest)
-        if self._weights is not None and np.abs(np.log(weights / self._weights)).max() < 0.3:
+        if self._weights is not None and np.abs(np.log(weights / self._weights)).max() < 0.7:
             return
         self._weights = weights
         inner, roots = np.eye(self.rank), np.sqrt(weights)

@@ -8,13 +8,14 @@ from collections.abc import Callable
 import numpy as np
 
 from .._dual import Floats
+from .._settings import CLASSIFIERS, Settings
 from .functions import Loss
 
 _PROBES = (-1.0, -0.37, 0.0, 0.37, 1.0)
 
 
 class Risk:
-    """`unit` is the scale of f: the targets' standard deviation, or 1 for labels."""
+    """`unit` is the scale of f: see `unit_of`."""
 
     def __init__(self, loss: Loss, y: Floats, costs: Floats, unit: float) -> None:
         assert loss.slope is not None
@@ -84,6 +85,21 @@ class Risk:
                         f"{first_slope[wrong][0]:.6g} and {slope[wrong][0]:.6g}."
                     )
             before = at, value, slope
+
+
+def unit_of(settings: Settings, y: Floats) -> float:
+    """The scale of f: 1 for labels, and otherwise how far a typical target is from the median."""
+    if settings.kind in CLASSIFIERS:
+        return 1.0
+    size = float(np.abs(y).max())
+    return typical(y - np.median(y), 1e-13 * size) or size or 1.0
+
+
+def typical(values: Floats, noise: float = 0.0) -> float:
+    """The median size of the values above `noise`, which neither outliers nor zeros can move."""
+    sizes = np.abs(values)
+    sizes = sizes[sizes > noise]
+    return float(np.median(sizes)) if len(sizes) else 0.0
 
 
 def crossing(rising: Callable[[float], float], low: float, high: float, precision: float) -> float:

@@ -1,73 +1,148 @@
-"""Which solver a loss gets: the core for a box-shaped dual, or Newton's method."""
+"""Which solver a loss gets.
+
+A loss with a box-shaped dual goes to the core, which need not look at coefficients on a bound. A
+smooth regression can leave nearly all of them free, and with a large C that makes SMO slow. So it
+has a budget, after which Newton's method takes over. Any other loss has Newton's method alone.
+"""
 
 from __future__ import annotations
 
-import math
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from .. import _core
-from .._control import Control
+from .._control import Control, Status
 from .._dual import Duals, Floats, Solutions, Stopping
 from .._formulations import Answer, decode, restart
 from .._problems import Problems
 from .._progress import Progress
 from .._resources import cache_bytes
-from .._settings import CLASSIFIERS, Settings
+from .._settings import Settings
 from ..kernels import Kernel
 from .functions import Box, Loss, select_loss
-from .matrix import KernelMatrix
-from .risk import Risk
+from .matrix import IndefiniteKernelError, KernelMatrix
+from .risk import Risk, unit_of
 
-_CORE_LOSSES = ("hinge", "squared_hinge", "epsilon_insensitive", "quantile")
-"""These leave most coefficients on a bound, where SMO need not look at them."""
+if TYPE_CHECKING:
+    from .newton import Newton
+
+_SMO_PASSES = 12
+"""SMO steps for each row that cost about as much as a short run of Newton's method."""
+_THREADED_ROWS = 2000
+"""Below this, waking BLAS's threads costs more than they save."""
 
 
 def factor_bytes(settings: Settings) -> int:
     """The part of `cache_size` that Newton's preconditioner may take from the kernel cache."""
-    if settings.loss is None or settings.loss in _CORE_LOSSES:
-        return 0
-    return cache_bytes(settings.cache_size) // 3
+    return cache_bytes(settings.cache_size) // 3 if _may_use_newton(settings) else 0
 
 
-def unit_of(settings: Settings, y: Floats, weights: Floats) -> float:
-    """The scale of f: 1 for labels, and otherwise how far y is from a model without features."""
-    if settings.kind in CLASSIFIERS:
-        return 1.0
-    centre = np.average(y, weights=weights) if settings.fit_intercept else 0.0
-    size = float(np.abs(y).max()) or 1.0
-    spread = math.sqrt(np.average(((y - centre) / size) ** 2, weights=weights))
-    return size * spread if spread > 1e-14 else size
+def _may_use_newton(settings: Settings) -> bool:
+    return callable(settings.loss) or settings.loss in ("logistic", "squared", "huber")
 
 
-def solve_losses(
-    settings: Settings,
-    gram: _core.Gram,
-    kernel: Kernel,
-    X: Any,
-    problems: Problems,
-    start: Floats | None,
-    progress: Progress,
-    history: bool,
-) -> tuple[Solutions, Answer]:
-    """Solve a batch, from any coefficients `start`, and advance the progress bar over it."""
-    loss = select_loss(settings)
-    if settings.loss not in _CORE_LOSSES:
-        with _blas().limit(limits=progress.threads), np.errstate(all="ignore"):
-            return _by_newton(settings, loss, gram, kernel, X, problems, start, progress, history)
-    assert loss.box is not None
-    duals = box_duals(loss.box, problems, settings.C * problems.weights, settings.fit_intercept)
-    if start is not None:
-        restart(duals, start)
-    unit = min(1.0, unit_of(settings, problems.targets, problems.weights))
-    limits = float(settings.tol) * unit, int(settings.max_iter), bool(settings.shrinking)
-    solutions = Solutions(*gram.solve(duals, Stopping(*limits, True, history), progress.control()))
-    progress.advance(problems.size)
-    solutions = solutions._replace(violation=solutions.violation / unit)
-    answer = decode(settings, problems, duals, solutions)
-    return solutions, answer._replace(epsilon=answer.epsilon + loss.box.epsilon)
+def tolerance_unit(settings: Settings, box: Box, y: Floats) -> float:
+    """What tol is multiplied by, for a violation in the units of f."""
+    return min(unit_of(settings, y), box.high if box.ridge else 1.0)
+
+
+class LossSolver(NamedTuple):
+    """Solves batches of problems on one data set."""
+
+    settings: Settings
+    gram: _core.Gram
+    kernel: Kernel
+    X: Any
+    progress: Progress
+    history: bool
+
+    def solve(self, problems: Problems, start: Floats | None) -> tuple[Solutions, Answer]:
+        """Start from any coefficients, and advance the progress bar over the batch."""
+        settings, loss = self.settings, select_loss(self.settings)
+        if loss.box is None:
+            return self._by_newton(loss, problems, start)
+        costs = settings.C * problems.weights
+        duals = box_duals(loss.box, problems, costs, settings.fit_intercept)
+        if start is not None:
+            restart(duals, start)
+        unit = tolerance_unit(settings, loss.box, problems.targets)
+        budget = _SMO_PASSES * max(len(costs), 1000)
+        on_trial = _may_use_newton(settings) and not 0 <= settings.max_iter <= budget
+        solutions = self._by_core(duals, unit, budget if on_trial else settings.max_iter)
+        if on_trial and solutions.status[0] in (Status.ITERATION_LIMIT, Status.STALLED):
+            free = np.mean((duals.lower < duals.beta) & (duals.beta < duals.upper))
+            if free > 0.5 or solutions.status[0] == Status.STALLED:
+                later, answer = self._by_newton(loss, problems, start)
+                if later.status[0] != Status.TIME_LIMIT or later.violation < solutions.violation:
+                    return _after(solutions, later), answer
+                solutions = solutions._replace(status=later.status)
+                return solutions, decode(settings, problems, duals, solutions)
+            steps = -1 if settings.max_iter < 0 else settings.max_iter - budget
+            solutions = _after(solutions, self._by_core(duals, unit, steps))
+        # With a positive semi-definite K, the dual stays above minus the cost of f = 0.
+        floor = -problems.sums(costs * loss.value(problems.targets, np.zeros(len(costs))))
+        if ((solutions.status == Status.STALLED) & ~(solutions.objective >= 2 * floor)).any():
+            raise IndefiniteKernelError()
+        self.progress.advance(problems.size)
+        answer = decode(settings, problems, duals, solutions)
+        return solutions, answer._replace(epsilon=answer.epsilon + loss.box.epsilon)
+
+    def _by_core(self, duals: Duals, unit: float, max_iter: int) -> Solutions:
+        limits = float(self.settings.tol) * unit, int(max_iter), bool(self.settings.shrinking)
+        stopping = Stopping(*limits, True, self.history)
+        solutions = Solutions(*self.gram.solve(duals, stopping, self.progress.control()))
+        for rows in solutions.history:
+            rows[:, 1] /= unit
+        return solutions._replace(violation=solutions.violation / unit)
+
+    def _by_newton(
+        self, loss: Loss, problems: Problems, start: Floats | None
+    ) -> tuple[Solutions, Answer]:
+        coef, fitted = np.zeros((2, len(problems.samples)))
+        results, histories = [], []
+        for part in map(slice, problems.offsets[:-1], problems.offsets[1:]):
+            newton = self._newton(loss, problems, part, None if start is None else start[part])
+            coef[part], b, fitted[part] = newton.point
+            results.append((b, newton.status, newton.matrix.values, *newton.history[-1]))
+            histories += [np.array(newton.history)] * self.history
+            self.progress.advance(1)
+        columns = map(np.array, zip(*results, strict=True))
+        intercept, status, values, products, violation, objective = columns
+        zeros = np.zeros(problems.size)
+        reports = status.astype(np.int8), violation, objective, products, int(values.sum())
+        solutions = Solutions(fitted, np.column_stack([-intercept, zeros]), *reports, histories)
+        return solutions, Answer(coef, intercept, zeros + 1, zeros)
+
+    def _newton(self, loss: Loss, problems: Problems, part: slice, start: Floats | None) -> Newton:
+        """The solver of the problem at these positions, after it has run."""
+        from .newton import Newton  # it needs SciPy
+
+        settings, y = self.settings, problems.targets[part]
+        risk = Risk(loss, y, settings.C * problems.weights[part], unit_of(settings, y))
+        control = Control(self.progress.threads)
+        matrix = KernelMatrix(self.gram, self.kernel, self.X, problems.samples[part], control)
+        threads = control.threads if len(y) >= _THREADED_ROWS else 1
+        with _blas().limit(limits=threads), np.errstate(all="ignore"):
+            if callable(settings.loss):
+                risk.check(np.zeros(len(y)))
+            newton = Newton(settings, risk, matrix, factor_bytes(settings), self.progress)
+            newton.solve(start)
+        return newton
+
+
+def _after(first: Solutions, last: Solutions) -> Solutions:
+    """One problem's `last` run, with the work of the `first` added."""
+    history = [
+        np.vstack([before, rows + np.array([first.iterations[0], 0, 0])])
+        for before, rows in zip(first.history, last.history, strict=True)
+    ]
+    return last._replace(
+        iterations=first.iterations + last.iterations,
+        kernel_values=first.kernel_values + last.kernel_values,
+        history=history,
+    )
 
 
 def box_duals(box: Box, problems: Problems, costs: Floats, fit_intercept: bool) -> Duals:
@@ -83,46 +158,6 @@ def box_duals(box: Box, problems: Problems, costs: Floats, fit_intercept: bool) 
     diagonal = box.ridge / costs[None] if box.ridge else None
     variables = linear, lower, upper, np.zeros(linear.shape), group
     return Duals(problems.offsets, problems.samples, *variables, diagonal=diagonal)
-
-
-def _by_newton(
-    settings: Settings,
-    loss: Loss,
-    gram: _core.Gram,
-    kernel: Kernel,
-    X: Any,
-    problems: Problems,
-    start: Floats | None,
-    progress: Progress,
-    history: bool,
-) -> tuple[Solutions, Answer]:
-    from .newton import Newton  # it needs SciPy
-
-    coef, fitted = np.zeros((2, len(problems.samples)))
-    results, histories, values = [], [], 0
-    for first, last in zip(problems.offsets[:-1], problems.offsets[1:], strict=True):
-        part = slice(first, last)
-        y, weights = problems.targets[part], problems.weights[part]
-        risk = Risk(loss, y, settings.C * weights, unit_of(settings, y, weights))
-        if callable(settings.loss):
-            risk.check(np.zeros(len(y)))
-        matrix = KernelMatrix(gram, kernel, X, problems.samples[part], Control(progress.threads))
-        newton = Newton(settings, risk, matrix, factor_bytes(settings), progress)
-        if start is not None:
-            newton.start_from(start[part])
-        status = newton.solve()
-        coef[part], b, fitted[part] = newton.point
-        # At the optimum, the dual as it is minimised is minus the primal.
-        results.append((b, status, newton.violation, newton.history[-1][2], newton.products))
-        histories.append(np.array(newton.history))
-        values += matrix.values
-        progress.advance(1)
-    intercept, statuses, violation, objective, products = map(np.array, zip(*results, strict=True))
-    zeros = np.zeros(problems.size)
-    reports = statuses.astype(np.int8), violation, objective, products, values
-    multipliers = np.column_stack([-intercept, zeros])
-    solutions = Solutions(fitted, multipliers, *reports, histories if history else [])
-    return solutions, Answer(coef, intercept, zeros + 1, zeros)
 
 
 @cache
