@@ -162,6 +162,19 @@ def restart(duals: Duals, coef: Floats) -> Duals:
     return duals if sums is None else _with_sums(duals, sums)
 
 
+def fill_in_order(duals: Duals, keys: Floats) -> None:
+    """Overwrite a ν classifier's start with one that has the lowest keys on their bounds."""
+    sums = _sums(duals, _segments(duals))
+    duals.beta[:] = 0.0
+    _with_sums(duals, sums, (keys - keys.min()) / (1.01 * np.ptp(keys) or 1.0))
+
+
+def scatter(samples: Integers) -> Floats:
+    """A number in [0, 1) for each row, evenly spread over any run of rows."""
+    turns = samples * _GOLDEN_RATIO
+    return np.asarray(turns - np.floor(turns))
+
+
 def _segments(duals: Duals) -> Integers:
     """2 · problem + group, for each variable."""
     assert duals.group is not None
@@ -174,11 +187,12 @@ def _sums(duals: Duals, segments: Integers) -> Floats:
     return np.asarray(np.bincount(segments, signed.ravel(), 2 * len(duals.offsets) - 2), np.float64)
 
 
-def _with_sums(duals: Duals, sums: Floats) -> Duals:
+def _with_sums(duals: Duals, sums: Floats, keys: Floats | None = None) -> Duals:
     """Move few variables, each as far as it can go, until the groups have these sums.
 
     Free variables go first, then other support vectors, then the rest. Within each kind the order
-    is scattered, because data are often sorted and neighbouring rows make a poor start.
+    is that of `keys`, in [0, 1) for each position. By default it is scattered, because data are
+    often sorted and neighbouring rows make a poor start.
     """
     segments = _segments(duals)
     beta, lower, upper = duals.beta.reshape(-1), duals.lower.ravel(), duals.upper.ravel()
@@ -190,8 +204,9 @@ def _with_sums(duals: Duals, sums: Floats) -> Duals:
     movable = ((bound != beta) & (missing != 0)).nonzero()[0]
     start = beta[movable]
     rank = (start == 0).astype(np.int8) + ((start == lower[movable]) | (start == upper[movable]))
-    scatter = duals.samples[movable % len(duals.samples)] * _GOLDEN_RATIO
-    order = movable[(3 * segments[movable] + rank + (scatter - np.floor(scatter))).argsort()]
+    positions = movable % len(duals.samples)
+    keys = scatter(duals.samples[positions]) if keys is None else keys[positions]
+    order = movable[(3 * segments[movable] + rank + keys).argsort()]
 
     start, bound, missing, segments = beta[order], bound[order], missing[order], segments[order]
     room, needed = np.abs(bound - start), np.abs(missing)

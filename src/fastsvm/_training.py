@@ -24,6 +24,7 @@ from ._model import Model, Record
 from ._problems import Problems, Task, make_task
 from ._progress import Progress
 from ._resources import cache_bytes
+from ._seeding import is_worth_seeding, seed
 from ._settings import LOSSES, Settings
 from .kernels import Kernel, KernelOverflowError, check_samples, kernel_name, select_kernel
 from .losses.training import LossSolver, factor_bytes
@@ -96,7 +97,11 @@ def train_task(
                 duals = formulate(settings, problems, spread)
                 if start is not None:
                     restart(duals, _carried_over(start, settings, problems, duals))
+                rough = None
+                if start is None and is_worth_seeding(settings, problems):
+                    rough = seed(settings, gram, problems, duals, spread, progress.control())
                 solutions = _solve(settings, gram, duals, progress, history, folds is not None)
+                solutions = _with_costs(solutions, rough)
                 progress.advance(problems.size)
                 answer = decode(settings, problems, duals, solutions)
             if settings.free_margin:
@@ -175,11 +180,7 @@ def _solve(
         return solutions
 
     def resume(duals: Duals) -> Solutions:
-        more = Solutions(*gram.solve(duals, stopping, progress.control()))
-        return more._replace(
-            iterations=more.iterations + solutions.iterations,
-            kernel_values=more.kernel_values + solutions.kernel_values,
-        )
+        return _with_costs(Solutions(*gram.solve(duals, stopping, progress.control())), solutions)
 
     # Only an indefinite kernel takes the objective below zero, and then it says nothing of ρ.
     floored = solutions.status == Status.OBJECTIVE_FLOOR
@@ -193,6 +194,16 @@ def _solve(
         )
         solutions = resume(duals._replace(objective_floor=-math.inf, margin_relative=False))
     return solutions
+
+
+def _with_costs(solutions: Solutions, earlier: Solutions | None) -> Solutions:
+    """Count the steps and kernel values of an earlier run on the same problems too."""
+    if earlier is None:
+        return solutions
+    return solutions._replace(
+        iterations=solutions.iterations + earlier.iterations,
+        kernel_values=solutions.kernel_values + earlier.kernel_values,
+    )
 
 
 def _has_no_margin(duals: Duals, solutions: Solutions) -> np.typing.NDArray[np.bool_]:

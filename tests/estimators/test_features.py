@@ -130,3 +130,21 @@ def test_progress_bar(capsys):
     assert "3/3 problems [00:" in last
     assert "violation" in last
     assert f"{len(model.support_)} support vectors" in last
+
+
+@pytest.mark.parametrize("model", [NuSVC(), NuSVC(fit_intercept=False), OneClassSVM()])
+def test_seeded_start_saves_steps_and_changes_no_answer(model, monkeypatch):
+    X, y = blobs(4000, 3, features=8, distance=0.7)
+    weights = np.random.default_rng(0).integers(0, 4, len(y))
+    seeded = scores(model.fit(X, y, weights), X)
+    steps = np.sum(model.n_iter_)
+    monkeypatch.setattr("fastsvm._seeding._MIN_ROWS", np.inf)
+    assert_allclose(scores(model.fit(X, y, weights), X), seeded, atol=0.01)
+    assert steps < np.sum(model.n_iter_)
+
+
+def test_seeding_keeps_a_class_of_one_row():
+    X, _ = blobs(2500)
+    X[1] += 20
+    y = np.arange(len(X)) == 1
+    assert_array_equal(NuSVC(class_weight="balanced").fit(X, y).predict(X), y)
