@@ -20,7 +20,7 @@ from ..linear import LinearModel, LinearSettings
 from . import fsvm
 from ._fsvm_models import n_features
 
-_CLASSES: dict[str, Any] = {
+CLASSES: dict[str, Any] = {
     cls.__name__: cls for cls in (*ESTIMATORS.values(), LinearSVC, LinearSVR, PegasosClassifier)
 }
 _ATTRIBUTES = ("n_iter_", "fit_status_", "t_", "objective_history_")
@@ -123,12 +123,12 @@ def _steps(model: Any) -> tuple[Any, Any]:
             check_is_fitted(step)
         return next(iter(before), None), estimator
     cls = type(model)
-    if _CLASSES.get(cls.__name__) is cls:
+    if CLASSES.get(cls.__name__) is cls:
         return None, model
     advice = ""
     if cls.__module__.startswith("sklearn.svm"):
         advice = " Convert it first, with fastsvm.from_sklearn."
-    elif isinstance(model, tuple(_CLASSES.values())):
+    elif isinstance(model, tuple(CLASSES.values())):
         advice = " A file holds no code, so it would lose what the subclass adds: use pickle."
     elif hasattr(model, "param_grid"):
         check_is_fitted(model)
@@ -162,7 +162,7 @@ def _estimator(model: Any, state: fsvm.EstimatorState | None) -> Any:
     if state is None:
         return estimator
     if cls is LinearSVC and state.name == "PegasosClassifier":
-        estimator = _CLASSES[state.name]()
+        estimator = CLASSES[state.name]()
         fitted = {"coef_": model.coef, "intercept_": model.intercept, "classes_": model.classes}
         vars(estimator).update(fitted, _walk=state.walk)
     if type(estimator).__name__ != state.name:
