@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 from typing import Any, NamedTuple
 
 from . import _checks
@@ -48,6 +49,7 @@ class Settings(NamedTuple):
     """For the kinds in `LOSSES`: a name or a callable."""
     delta: float = 1.0
     quantile: float = 0.5
+    checkpoint: Any = None
 
     @property
     def hard_margin(self) -> bool:
@@ -82,6 +84,8 @@ class Settings(NamedTuple):
             _checks.check_number("cache_size", self.cache_size)
         elif self.cache_size != "auto":
             raise _checks.invalid("cache_size", "'auto' or a number of MB", self.cache_size)
+        if not (self.checkpoint is None or isinstance(self.checkpoint, (str, os.PathLike))):
+            raise _checks.invalid("checkpoint", "None or a path", self.checkpoint)
         if self.probability and self.kind not in CLASSIFIERS:
             raise ValueError(f"probability is for classifiers, not for {self.kind}.")
         if not self.fit_intercept and self.kind in ("one_class", "nu_svr"):

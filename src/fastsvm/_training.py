@@ -85,6 +85,10 @@ def train_task(
     entries, intercepts, records, sigmoids = [], [], [], []
     try:
         gram = make_gram(settings, kernel, X, task) if gram is None else gram
+        if settings.checkpoint is not None:
+            from ._checkpoint import CheckpointedGram
+
+            gram = CheckpointedGram(gram, settings, kernel, X, task)
         spread = kernel.spread(X, task.rows) if needs_spread(settings) else 1.0
         if not math.isfinite(spread):
             raise KernelOverflowError()

@@ -122,6 +122,7 @@ class SVC(OneVsOneSVM):
     {classifier}
     {kernel}
     {solver}
+    {checkpoint}
 
     Attributes
     ----------
@@ -151,6 +152,7 @@ class SVC(OneVsOneSVM):
         max_iter: int = -1,
         max_time: float | None = None,
         warm_start: bool = False,
+        checkpoint: Any = None,
         n_jobs: int | None = None,
         verbose: bool | int = False,
     ) -> None:
@@ -169,6 +171,7 @@ class NuSVC(OneVsOneSVM):
     {classifier}
     {kernel}
     {solver}
+    {checkpoint}
 
     Attributes
     ----------
@@ -198,6 +201,7 @@ class NuSVC(OneVsOneSVM):
         max_iter: int = -1,
         max_time: float | None = None,
         warm_start: bool = False,
+        checkpoint: Any = None,
         n_jobs: int | None = None,
         verbose: bool | int = False,
     ) -> None:

@@ -74,6 +74,10 @@ n_jobs : int, optional
     Threads. By default, every usable core within OMP_NUM_THREADS.
 verbose : bool, default=False
     Show a progress bar.""",
+    "checkpoint": """\
+checkpoint : str or path, optional
+    A file in which progress is saved at intervals. If it exists, `fit` resumes from it, or raises
+    a ValueError if it is from other data or parameters.""",
     "attributes": """\
 support_ : ndarray of shape (n_SV,)
     The support vectors' rows in the training data.

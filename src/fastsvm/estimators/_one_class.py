@@ -22,6 +22,7 @@ class OneClassSVM(OutlierMixin, KernelSVM):  # type: ignore[misc]
         is rejected.
     {kernel}
     {solver}
+    {checkpoint}
 
     Attributes
     ----------
@@ -46,6 +47,7 @@ class OneClassSVM(OutlierMixin, KernelSVM):  # type: ignore[misc]
         max_iter: int = -1,
         max_time: float | None = None,
         warm_start: bool = False,
+        checkpoint: Any = None,
         n_jobs: int | None = None,
         verbose: bool | int = False,
     ) -> None:

@@ -37,6 +37,7 @@ class SVR(TubeSVM):
         If False, the intercept is 0.
     {kernel}
     {solver}
+    {checkpoint}
 
     Attributes
     ----------
@@ -61,6 +62,7 @@ class SVR(TubeSVM):
         max_iter: int = -1,
         max_time: float | None = None,
         warm_start: bool = False,
+        checkpoint: Any = None,
         n_jobs: int | None = None,
         verbose: bool | int = False,
     ) -> None:
@@ -80,6 +82,7 @@ class NuSVR(TubeSVM):
         The cost of each unit of error beyond the tube.
     {kernel}
     {solver}
+    {checkpoint}
 
     Attributes
     ----------
@@ -103,6 +106,7 @@ class NuSVR(TubeSVM):
         max_iter: int = -1,
         max_time: float | None = None,
         warm_start: bool = False,
+        checkpoint: Any = None,
         n_jobs: int | None = None,
         verbose: bool | int = False,
     ) -> None:

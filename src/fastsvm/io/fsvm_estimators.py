@@ -24,6 +24,7 @@ CLASSES: dict[str, Any] = {
     cls.__name__: cls for cls in (*ESTIMATORS.values(), LinearSVC, LinearSVR, PegasosClassifier)
 }
 _ATTRIBUTES = ("n_iter_", "fit_status_", "t_", "objective_history_")
+_UNSAVED = {"checkpoint"}  # a model file must not choose where a later fit writes
 _DATA_LAYOUT = ("first_index", "target")
 _CONFIDENCE = ("laplace_scale", "density_marks")
 
@@ -47,7 +48,7 @@ def save(model: Any, path: fsvm.File, *, zero_based: bool | None = None) -> None
     fitted = vars(estimator)
     state = fsvm.EstimatorState(
         type(estimator).__name__,
-        estimator.get_params(deep=False),
+        {k: v for k, v in estimator.get_params(deep=False).items() if k not in _UNSAVED},
         {name: fitted[name] for name in _ATTRIBUTES if name in fitted},
         fitted.get("_walk"),
     )
@@ -167,7 +168,7 @@ def _estimator(model: Any, state: fsvm.EstimatorState | None) -> Any:
         vars(estimator).update(fitted, _walk=state.walk)
     if type(estimator).__name__ != state.name:
         raise ValueError(f"the estimator is a {state.name!r}, but the model is a {cls.__name__}'s.")
-    unknown = set(state.parameters) - set(estimator._get_param_names())
+    unknown = set(state.parameters) - (set(estimator._get_param_names()) - _UNSAVED)
     if unknown := unknown | set(state.attributes) - set(_ATTRIBUTES):
         raise ValueError(f"{state.name} has no {', '.join(sorted(map(repr, unknown)))}.")
     vars(estimator).update(state.parameters | state.attributes)

@@ -183,7 +183,7 @@ class Evaluation:
         for transformer in unwrap(estimator)[0]:
             X_test = transformer.transform(X_test)
         X_test, y_test, _ = _checked(svm, settings, X_test, y_test)[0]
-        X = sp.vstack([X, X_test], "csr") if sp.issparse(X) else np.concatenate([X, X_test])
+        X = sp.vstack([X, X_test]).tocsr() if sp.issparse(X) else np.concatenate([X, X_test])
         y = None if y is None else np.concatenate([y, y_test])
         weights = None if weights is None else np.append(weights, np.ones(len(test)))
         rows = np.arange(X.shape[0])
@@ -211,6 +211,8 @@ class Evaluation:
         """An ordinary fit on a copy of the training rows."""
         began, train = time.perf_counter(), self.splits[split].train
         estimator = clone(self.candidates[candidate].estimator)
+        if getattr(svm := unwrap(estimator)[1], "checkpoint", None) is not None:
+            svm.checkpoint = None  # it is for the refit
         X, y = self._rows(estimator, train, train)
         try:
             fit_on_threads(estimator, X, y, self._sliced(self.fit_params, train), share.threads)
@@ -268,7 +270,8 @@ def _checked(
     svm: Any, settings: Settings, X: Any, y: Any = None, sample_weight: Any = None
 ) -> tuple[Dataset, dict[str, Any]]:
     """The arguments of the SVM's `fit` as it would train on them, and X's feature attributes."""
-    name, features = kernel_name(settings.kernel), {}
+    name = kernel_name(settings.kernel)
+    features: dict[str, Any] = {}
     if name != "callable":
         X, features = training_matrix(svm, X)
     size = _checks.n_rows(check_samples(name, X))

@@ -56,8 +56,8 @@ class Share:
         return max(1, self._threads // self.workers)
 
     def limit(self, settings: Settings) -> Settings:
-        """The settings with this share's cache."""
-        return settings._replace(cache_size=self.cache_bytes / MEGABYTE)
+        """The settings of a fold, which has this share's cache and no checkpoint."""
+        return settings._replace(cache_size=self.cache_bytes / MEGABYTE, checkpoint=None)
 
     def progress(self, max_time: float | None) -> Progress:
         """For the native calls of one fit."""
