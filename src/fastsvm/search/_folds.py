@@ -25,6 +25,7 @@ from ._fold_model import FoldModel
 from ._schedule import Share
 
 _PROBES = 16
+_NONE: Any = np.empty(0)
 
 
 class Split(NamedTuple):
@@ -96,9 +97,9 @@ class Start(NamedTuple):
     """A solution to begin from, with β and Kβ at these samples if the quick way found it."""
 
     model: Model
-    samples: Integers | None = None
-    beta: Floats | None = None
-    fitted: Floats | None = None
+    samples: Integers = _NONE
+    beta: Floats = _NONE
+    fitted: Floats = _NONE
 
 
 class Fold:
@@ -144,10 +145,9 @@ class Fold:
         growth = settings.C / start.model.settings.C
         feasible = self._has_own_start and settings.kind in ("c_svc", "epsilon_svr") and growth >= 1
         restart(duals._replace(group=None) if feasible else duals, coef)
-        if start.samples is None or not np.array_equal(start.samples, problems.samples):
+        if not np.array_equal(start.samples, problems.samples):
             return duals
         # Kβ is known for any multiple of the old β, so only the difference from one is computed.
-        assert start.beta is not None and start.fitted is not None
         factor = problems.expand(np.where(problems.sums(coef != start.beta) > 0, growth, 1.0))
         return duals._replace(anchor=factor * start.beta, anchor_fitted=factor * start.fitted)
 
@@ -237,6 +237,8 @@ def _is_accurate(
 
 def _end_to_end(parts: list[Duals]) -> Duals:
     """Batches of one formulation as one batch."""
+    if len(parts) == 1:
+        return parts[0]
     arrays: dict[str, Any] = {
         name: np.concatenate([getattr(part, name) for part in parts], axis=-1)
         for name, value in parts[0]._asdict().items()

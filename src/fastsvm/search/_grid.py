@@ -210,9 +210,10 @@ class GridSearchCV(model_selection.GridSearchCV):  # type: ignore[misc]
         best, began = Candidate.of(self.estimator, self.best_params_).estimator, time.perf_counter()
         fit_on_threads(best, X, y, fit_params, self.n_jobs)
         self.best_estimator_, self.refit_time_ = best, time.perf_counter() - began
-        vars(self).pop("feature_names_in_", None)
         if hasattr(best, "feature_names_in_"):
             self.feature_names_in_ = best.feature_names_in_
+        elif "feature_names_in_" in vars(self):
+            del self.feature_names_in_
 
 
 def _is_standard(scoring: Any) -> bool:
