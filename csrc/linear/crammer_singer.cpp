@@ -374,17 +374,17 @@ class JointNewton final : Rounds {
     };
     // One scaling for all classes keeps the steps' sum over classes at zero.
     std::vector<Index> rows;
-    Vector weights;
+    Vector weights(s_.n);
     for (Index i = 0; i < s_.n; ++i) {
       if (counts_[i] < 2) continue;
       rows.push_back(i);
-      weights.push_back(s_.problem.costs[i] * (counts_[i] - 1) / s_.classes);
+      weights[i] = s_.problem.costs[i] * (counts_[i] - 1) / s_.classes;
     }
     const auto proceed = [&](Index done) {
       s_.team.check();
       return done < limit && !context_.monitor.out_of_time();
     };
-    iterations_ = conjugate_gradients(times, jacobi(s_.team, s_.rows, rows, weights, kappa_),
+    iterations_ = conjugate_gradients(times, jacobi(s_.team, s_.rows, rows, weights.data(), kappa_),
                                       descent_, 0.05, proceed, direction_);
   }
 

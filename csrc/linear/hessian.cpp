@@ -30,13 +30,12 @@ Index conjugate_gradients(const Operator& times, const Operator& precondition, c
 
 // Scaling by the whole diagonal would scatter the many eigenvalues that equal 1, so it is damped
 // (Hsia, Chiang and Lin 2018).
-Operator jacobi(Team& team, const Rows& rows, const std::vector<Index>& list, const Vector& weights,
-                double kappa) {
+Operator jacobi(Team& team, const Rows& rows, const std::vector<Index>& list, const double* weights, double kappa) {
   Vector diagonal(rows.width());
   sum_ranges(team, std::ssize(list), 2 * rows.cost(), diagonal.data(), rows.width(),
              [&](Index first, Index last, double* sum) {
                for (Index k = first; k < last; ++k) {
-                 const double c = weights[k];
+                 const double c = weights[list[k]];
                  rows.for_row(list[k], [&](Index j, double a) { sum[j] += c * a * a; });
                }
              });
@@ -46,24 +45,6 @@ Operator jacobi(Team& team, const Rows& rows, const std::vector<Index>& list, co
       for (std::size_t j = 0; j < inverse.size(); ++j) out[first + j] = inverse[j] * v[first + j];
     }
   };
-}
-
-Hessian::Hessian(const Rows& rows, Team& team, const Monitor& monitor)
-    : rows_(rows), team_(team), monitor_(monitor), scratch_(rows.count() + 1) {}
-
-Index Hessian::update(const double* curvature) {
-  Index stayed = 0, found = 0;
-  for (Index i : free_) stayed += curvature[i] != 0;
-  Index* list = scratch_.data();
-  for (Index i = 0, n = rows_.count(); i < n; ++i) {
-    list[found] = i;
-    found += curvature[i] != 0;
-  }
-  const Index changes = free_rows() + found - 2 * stayed;
-  free_.assign(list, list + found);
-  weights_.resize(found);
-  for (Index k = 0; k < found; ++k) weights_[k] = curvature[list[k]];
-  return changes;
 }
 
 bool Hessian::solve(double kappa, const Vector& b, Vector& s) {
@@ -80,7 +61,7 @@ bool Hessian::solve(double kappa, const Vector& b, Vector& s) {
   const Operator times = [&](const Vector& v, Vector& out) {
     Vector along(m);
     rows_.multiply(team_, picks(free_), v.data(), along.data());
-    for (Index k = 0; k < m; ++k) along[k] *= kappa * weights_[k];
+    for (Index k = 0; k < m; ++k) along[k] *= kappa * weights_[free_[k]];
     out = v;
     rows_.accumulate(team_, picks(free_), along.data(), out.data());
   };
@@ -169,7 +150,7 @@ Operator Hessian::woodbury(double kappa) {
       const Index other = slot_[free_[q]];
       row[q] = products_[std::max(own, other)][std::min(own, other)];
     }
-    row[p] += 1 / (kappa * weights_[p]);
+    row[p] += 1 / (kappa * weights_[free_[p]]);
   });
   return [this, m](const Vector& v, Vector& out) {
     Vector along(m);

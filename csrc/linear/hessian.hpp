@@ -21,16 +21,13 @@ Index conjugate_gradients(const Operator& times, const Operator& precondition, c
                           double accuracy, const std::function<bool(Index)>& proceed, Vector& s);
 
 // A diagonal preconditioner for I + κ Σ c a aᵀ over the listed rows, or for several copies of it.
-Operator jacobi(Team& team, const Rows& rows, const std::vector<Index>& list, const Vector& weights,
-                double kappa);
+Operator jacobi(Team& team, const Rows& rows, const std::vector<Index>& list, const double* weights, double kappa);
 
 class Hessian {
  public:
-  Hessian(const Rows& rows, Team& team, const Monitor& monitor);
-
-  // Takes cᵢ for every row, 0 unless it is free. Returns how many rows came or went.
-  Index update(const double* curvature);
-  Index free_rows() const { return std::ssize(free_); }
+  // `free` is increasing and may change between solves. `weights` has c for every row.
+  Hessian(const Rows& rows, const std::vector<Index>& free, const double* weights, Team& team, const Monitor& monitor)
+      : rows_(rows), free_(free), weights_(weights), team_(team), monitor_(monitor) {}
 
   // Returns whether the answer is exact but for rounding.
   bool solve(double kappa, const Vector& b, Vector& s);
@@ -39,12 +36,14 @@ class Hessian {
   void solve_by_columns(double kappa, const Vector& b, Vector& s);
   Operator woodbury(double kappa);
   void learn_products();
+  Index free_rows() const { return std::ssize(free_); }
 
   const Rows& rows_;
+  const std::vector<Index>& free_;
+  const double* weights_;
   Team& team_;
   const Monitor& monitor_;
-  std::vector<Index> free_, scratch_;
-  Vector weights_;  // c of the free rows
+  
   Symmetric factor_;
   double iterations_ = 20;  // what conjugate gradients took last time
   OuterSum outer_;

@@ -49,7 +49,7 @@ class GramModel {
 // H = BᵀB, where B is a copy, by column, of the free rows' entries in the working set, times √c.
 class ColumnModel {
  public:
-  ColumnModel(const Rows& rows, const std::vector<Index>& free, const Vector& weights,
+  ColumnModel(const Rows& rows, const std::vector<Index>& free, const double* weights,
               const std::vector<Index>& columns, Team& team)
       : team_(team),
         height_(std::ssize(free)),
@@ -64,7 +64,7 @@ class ColumnModel {
       team.for_each(parts, 4 * height_ * rows.cost(), [&](Index part) {
         Index* place = next[part].data();
         for (Index k = height_ * part / parts; k < height_ * (part + 1) / parts; ++k) {
-          const double root = std::sqrt(weights[k]);
+          const double root = std::sqrt(weights[free[k]]);
           rows.for_row(free[k], [&](Index j, double a) { entry(place, slot[j], k, root * a); });
         }
       });
@@ -271,13 +271,7 @@ class Lasso {
 
   // The minimum of the model.
   Vector propose() {
-    std::vector<Index> free;
-    Vector weights, next = w_;
-    for (Index i = 0; i < rows_.count(); ++i) {
-      if (state_.curvature[i] == 0) continue;
-      free.push_back(i);
-      weights.push_back(state_.curvature[i]);
-    }
+    Vector next = w_;
     const auto enough = [](const Vector& w, const Vector& push) {
       double total = 0;
       for (std::size_t j = 0; j < w.size(); ++j) total += violation(w[j], push[j]);
@@ -287,7 +281,7 @@ class Lasso {
     const double by_gram =
         Symmetric::factor_cost(rows_.width()) + n * Symmetric::outer_cost(rows_) / 8;
     if (rows_.width() <= kLargestFactor && by_gram < std::max(30 * n * rows_.cost(), 1e6)) {
-      outer_.update(context_.team, rows_, free, weights);
+      outer_.update(context_.team, rows_, state_.free, problem_.weight.data());
       GramModel model(outer_.matrix(), context_.team);
       minimise_model(model, push_, knob("LG", 0.003) * enough(w_, push_), random_, context_, next);
       return next;
@@ -295,7 +289,7 @@ class Lasso {
     const std::vector<Index> columns = working_set();
     Vector w, push;
     for (Index j : columns) w.push_back(w_[j]), push.push_back(push_[j]);
-    ColumnModel model(rows_, free, weights, columns, context_.team);
+    ColumnModel model(rows_, state_.free, problem_.weight.data(), columns, context_.team);
     minimise_model(model, push, knob("LC", 0.1) * enough(w, push), random_, context_, w);
     for (std::size_t p = 0; p < columns.size(); ++p) next[columns[p]] = w[p];
     return next;

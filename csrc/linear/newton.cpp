@@ -18,7 +18,7 @@ class Newton final : Rounds {
         team_(context.team),
         n_(rows.count()),
         state_(rows, problem, solution.w, team_),
-        hessian_(rows, team_, context.monitor),
+        hessian_(rows, state_.free, problem.weight.data(), team_, context.monitor),
         sum_(rows.width()) {}
 
   void minimise() {
@@ -47,8 +47,8 @@ class Newton final : Rounds {
 
   void move(double t) override {
     tally_ = state_.move(t, kappa_);
-    changes_ = hessian_.update(state_.curvature.data());
-    context_.monitor.support = hessian_.free_rows();
+    changes_ = state_.changes;
+    context_.monitor.support = std::ssize(state_.free);
     // A smooth loss moves every β that is not zero, so summing afresh costs no more.
     sum_rows(problem_.smooth);
   }
@@ -65,11 +65,12 @@ class Newton final : Rounds {
 
   void move_anchor() override {
     std::ranges::copy(state_.beta, state_.anchor.data());
-    for (Index i = 0; i < n_; ++i) {
-      state_.change[i] = kappa_ * state_.curvature[i] *
-                         (state_.residual[i] - std::copysign(problem_.epsilon, state_.beta[i]));
+    Vector pull;
+    for (Index i : state_.free) {
+      pull.push_back(kappa_ * problem_.weight[i] *
+                     (state_.residual[i] - std::copysign(problem_.epsilon, state_.beta[i])));
     }
-    rows_.accumulate(team_, rows_.all(), state_.change.data(), descent_.data());
+    rows_.accumulate(team_, picks(state_.free), pull.data(), descent_.data());
   }
 
   // The most that a residual changes if w is replaced by Aᵀβ, as a share of what is allowed.
@@ -98,9 +99,8 @@ class Newton final : Rounds {
       if (drift() < 1e-3) return;
       solve();
       axpy(1, direction_, w());
-      for (Index i = 0; i < n_; ++i) {
-        if (state_.curvature[i] == 0) continue;
-        const double step = kappa_ * state_.curvature[i] * rows_.dot(i, direction_.data());
+      for (Index i : state_.free) {
+        const double step = kappa_ * problem_.weight[i] * rows_.dot(i, direction_.data());
         state_.beta[i] = std::clamp(state_.beta[i] - step, problem_.lower[i], problem_.upper[i]);
       }
     }

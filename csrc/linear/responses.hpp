@@ -34,15 +34,41 @@ class Responses {
   simd::Tally move(double t, double kappa) {
     simd::Tally total;
     for (const simd::Tally& part : over_chunks(1.5, [&](Index first, Index last) {
-           return ops().respond(view(kappa), first, last, t, along_.data(), change.data(),
-                                curvature.data());
+           
+double is_free[kChunk];
+const simd::Tally part = ops().respond(view(kappa), first, last, t, along_.data(), change.data(), is_free);
+           list_free(first, last, is_free);
+           return part;
          })) {
       total += part;
+    }
+    free.clear();
+    changes = 0;
+    for (Index k = 0; k < std::ssize(chunks_); ++k) {
+      for (Index p = k * kChunk; p < k * kChunk + chunks_[k].free; ++p) free.push_back(k * kChunk + listed_[p]);
+      changes += chunks_[k].changes;
     }
     return total;
   }
 
  private:
+  static constexpr Index kChunk = 2048;  // rows
+  struct Chunk {
+    Index free = 0, changes = 0;
+  };
+
+  void list_free(Index first, Index last, const double* is_free) {
+    Chunk& chunk = chunks_[first / kChunk];
+    std::int16_t* list = &listed_[first];
+    Index stayed = 0, found = 0;
+    for (Index p = 0; p < chunk.free; ++p) stayed += is_free[list[p]] > 0;
+    for (Index i = 0; i < last - first; ++i) {
+      list[found] = static_cast<std::int16_t>(i);
+      found += is_free[i] > 0;
+    }
+    chunk = {found, chunk.free + found - 2 * stayed};
+  }
+
   simd::Response view(double kappa) const {
     return {const_cast<double*>(residual.data()),
             problem_.smooth ? nullptr : anchor.data(),
@@ -57,10 +83,9 @@ class Responses {
   template <class F>
   auto over_chunks(double nanoseconds_each, F&& task) const
       -> std::vector<decltype(task(Index{}, Index{}))> {
-    constexpr Index kChunk = 2048;
     const Index size = beta.size();
     std::vector<decltype(task(size, size))> results(ceil_div(size, kChunk));
-    team_.for_each(std::ssize(results), size * nanoseconds_each, [&](Index k) {
+    for_stretches(team_, std::ssize(results), size * nanoseconds_each, [&](Index k) {
       results[k] = task(k * kChunk, std::min((k + 1) * kChunk, size));
     });
     return results;
@@ -70,13 +95,16 @@ class Responses {
   const Problem& problem_;
   Team& team_;
   Buffer<double> along_ = Problem::padded(rows_.count());  // A·direction
+  std::vector<Chunk> chunks_ = std::vector<Chunk>(ceil_div(along_.size(), kChunk));
+  Buffer<std::int16_t> listed_{along_.size()};  // each chunk's free rows, from its start
 
  public:
   Buffer<double> residual = Problem::padded(rows_.count());
   Buffer<double> anchor = Problem::padded(problem_.smooth ? 0 : rows_.count());
   Buffer<double> beta = Problem::padded(rows_.count());
   Buffer<double> change = Problem::padded(rows_.count());     // of β, in the last move
-  Buffer<double> curvature = Problem::padded(rows_.count());  // c where β is free, else 0
+  std::vector<Index> free;  // the rows whose β is strictly inside its box, and off the kink
+  Index changes = 0;  // how many of them came or went in the last move
 };
 
 }  // namespace fastsvm::linear

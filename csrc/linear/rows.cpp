@@ -91,8 +91,10 @@ Rows::Rows(const simd::RowView& view)
       entries_(1 + static_cast<double>(view.x.stored()) / std::max<Index>(view.x.rows, 1)) {}
 
 void Rows::multiply(Team& team, Picks picks, const double* w, double* out) const {
-  team.for_ranges(picks.last - picks.first, cost(), [&](Index first, Index last) {
-    ops_->dots(view_, {picks.list, picks.first + first, picks.first + last}, w, out + first);
+  const Index count = picks.last - picks.first, step = 1 + static_cast<Index>(1e4 / cost());
+  for_stretches(team, ceil_div(count, step), count * cost(), [&](Index k) {
+    const Index first = picks.first + k * step;
+    ops_->dots(view_, {picks.list, first, std::min(first + step, picks.last)}, w, out + k * step);
   });
 }
 

@@ -96,6 +96,17 @@ class Rows {
   double entries_;
 };
 
+// Team::for_each for the passes that a solver repeats. A short one is cut into one stretch for each
+// thread, so that a core mostly meets the rows that are still in its cache.
+template <class F>
+void for_stretches(Team& team, Index count, double nanoseconds, F&& task) {
+  const Index threads = team.size();
+  const Index stretches = nanoseconds > 2e6 * threads ? count : std::min(count, threads);
+  team.for_each(stretches, nanoseconds, [&](Index s) {
+    for (Index k = count * s / stretches; k < count * (s + 1) / stretches; ++k) task(k);
+  });
+}
+
 // Adds task(first, last, sum) over ranges of [0, count) into `total`, which has `size` doubles.
 // Each range beyond the first needs a sum of its own, so there are only as many as pay for that.
 template <class F>
@@ -109,7 +120,7 @@ void sum_ranges(Team& team, Index count, double nanoseconds_each, double* total,
   if (parts == 1) return task(Index{0}, count, total);
   const Index stride = round_up(size, kBundle);
   Buffer<double> sums((parts - 1) * stride);
-  team.for_each(parts, work, [&](Index p) {
+  for_stretches(team, parts, work, [&](Index p) {
     double* sum = p == 0 ? total : sums.data() + (p - 1) * stride;
     if (p > 0) std::fill_n(sum, size, 0.0);
     task(count * p / parts, count * (p + 1) / parts, sum);

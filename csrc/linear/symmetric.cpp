@@ -6,6 +6,7 @@
 namespace fastsvm::linear {
 namespace {
 constexpr double kMaddCost = 0.03;  // nanoseconds, inside rank_update
+constexpr Index kCachedSize = 400;
 }
 
 double Symmetric::outer_cost(const Rows& rows) {
@@ -29,7 +30,8 @@ void Symmetric::reset(Index size) {
 void Symmetric::add_products(Team& team, double* sum, const double* A, const double* B, Index depth,
                              Index first) const {
   const Index rest = padded_ - first;
-  team.for_each(rest / kBundle, kMaddCost * depth * rest * rest / 2, [&](Index band) {
+  // While the matrix fits one core's cache, handing parts of it to another costs more than it saves.
+  team.for_each(rest / kBundle, rest > kCachedSize ? kMaddCost * depth * rest * rest / 2 : 0, [&](Index band) {
     ops().rank_update(sum, A, B, stride_, depth, first + band * kBundle, padded_);
   });
 }
@@ -85,7 +87,7 @@ void Symmetric::add_outer(Team& team, const Rows& rows, const std::vector<Index>
 void Symmetric::factor(Team& team, Index size, const std::function<void(Index, double*)>& fill) {
   shape(size);
   for (double jitter = 1e-15; jitter < 1e3; jitter *= 100) {
-    team.for_ranges(padded_, 1 + 0.3 * size, [&](Index first, Index last) {
+    team.for_ranges(padded_, size > kCachedSize ? 0.3 * size : 1, [&](Index first, Index last) {
       for (Index i = first; i < last; ++i) {
         std::fill(row(i) + i / kBundle * kBundle, row(i) + padded_, 0.0);
         if (i < size) fill(i, row(i));
@@ -132,31 +134,29 @@ void Symmetric::solve(double* x) const {
   }
 }
 
-void OuterSum::update(Team& team, const Rows& rows, const std::vector<Index>& list,
-                      const Vector& weights) {
+void OuterSum::update(Team& team, const Rows& rows, const std::vector<Index>& list, const double* weights) {
   std::vector<Index> changed;
   Vector change;
-  for (std::size_t now = 0, then = 0; now < list.size() || then < list_.size();) {
-    const Index has = now < list.size() ? list[now] : rows.count();
-    const Index had = then < list_.size() ? list_[then] : rows.count();
-    if (has != had) {
-      changed.push_back(std::min(has, had));
-      change.push_back(has < had ? weights[now] : -weights_[then]);
-      churn_ += had < has;
-    }
-    now += has <= had;
-    then += had <= has;
+  const auto take = [&](Index i, double sign) {
+    changed.push_back(i);
+    change.push_back(sign * weights[i]);
+  };
+  auto had = list_.begin();
+  for (Index i : list) {
+    for (; had != list_.end() && *had < i; ++had, ++churn_) take(*had, -1);
+    had != list_.end() && *had == i ? void(++had) : take(i, 1);
   }
+  for (; had != list_.end(); ++had, ++churn_) take(*had, -1);
   // Subtraction leaves rounding errors behind, which must stay small beside what remains.
-  if (sum_.size() == 0 || changed.size() >= list.size() || churn_ > 16 * std::ssize(list)) {
+  if (sum_.size() == 0 || changed.size() > list.size() || churn_ > 16 * std::ssize(list)) {
     sum_.reset(rows.width());
-    sum_.add_outer(team, rows, list, weights);
     churn_ = 0;
-  } else {
-    sum_.add_outer(team, rows, changed, change);
+    changed.clear();
+    change.clear();
+    for (Index i : list) take(i, 1);
   }
+  sum_.add_outer(team, rows, changed, change);
   list_ = list;
-  weights_ = weights;
 }
 
 }  // namespace fastsvm::linear

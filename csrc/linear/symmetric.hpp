@@ -42,14 +42,14 @@ class Symmetric {
 // Σ cᵢ aᵢaᵢᵀ over a changing set of rows, at the cost of those that came or went.
 class OuterSum {
  public:
-  // The list is increasing, and a row's weight is the same whenever it is listed.
-  void update(Team& team, const Rows& rows, const std::vector<Index>& list, const Vector& weights);
+  // The list is increasing. `weights` has c for every row, the same at each call.
+  void update(Team& team, const Rows& rows, const std::vector<Index>& list, const double* weights);
   const Symmetric& matrix() const { return sum_; }
 
  private:
   Symmetric sum_;
   std::vector<Index> list_;
-  Vector weights_;
+  
   Index churn_ = 0;  // rows subtracted since the sum was last built afresh
 };
 

@@ -90,9 +90,9 @@ struct RowOps {
 struct LinearOps {
   RowOps rows[2][3];  // [float32][dense, 32-bit indices, 64-bit indices]
 
-  // residual -= t·u, then updates β. Writes β's change, and c where β is free (else 0).
+  // residual -= t·u, then updates β. Writes β's change, and 1 or 0 to is_free[i - first].
   Tally (*respond)(const Response&, Index first, Index last, double t, const double* u,
-                   double* change, double* curvature);
+                   double* change, double* is_free);
   // What the rows add to the derivative along u between 0 and t, and to the second one at t.
   Slope (*slope)(const Response&, Index first, Index last, double t, const double* u);
 

@@ -145,7 +145,7 @@ struct Reply {
 };
 
 Tally respond(const Response& settings, Index first, Index last, double t, const double* u,
-              double* change, double* curvature) {
+              double* change, double* is_free) {
   const Response s = settings;
   const Doubles zero(0.0);
   Sums<Doubles> sums;
@@ -162,7 +162,7 @@ Tally respond(const Response& settings, Index first, Index last, double t, const
     store(s.residual + i, r);
     store(change + i, reply.beta - load<Doubles>(s.beta + i));
     store(s.beta + i, reply.beta);
-    store(curvature + i, xsimd::select(reply.free, reply.weight, zero));
+    store(is_free + (i - first), xsimd::select(reply.free, Doubles(1.0), zero));
   }
   return {xsimd::reduce_add(sums.loss), xsimd::reduce_add(sums.gap),
           xsimd::reduce_max(sums.violation), xsimd::reduce_add(sums.progress) / 2};
