@@ -225,7 +225,7 @@ class JointNewton final : Rounds {
     s_.find_residuals();
     s_.accumulate(s_.beta, sum_);
     const double gap = s_.over_rows([&](Index i, Vector&) { return s_.measure(i); }).gap;
-    run(gap / std::accumulate(s_.problem.costs.begin(), s_.problem.costs.end(), 0.0));
+    run(gap / std::accumulate(s_.problem.costs.begin(), s_.problem.costs.end(), 0.0), gentle_kappa(s_.rows, s_.team, s_.problem.costs.data()));
   }
 
  private:

@@ -11,6 +11,10 @@ double knob(const char* name, double value) {
   return s ? std::atof(s) : value;
 }  // KNOB
 using simd::Sweep;
+
+// As in successive over-relaxation, any factor below 2 still gains, and a modest one gains most.
+constexpr double kOverRelaxation = 1.3;
+
 using Tallies = std::array<simd::Tally, kBundle>;
 
 class Descent {
@@ -29,7 +33,7 @@ class Descent {
         w_(rows.width() * lanes_, 0.0),
         order_(n_),
         sweep_{cells_.data(),      norms.data(), w_.data(), problems[0].epsilon,
-               problems[0].smooth, kInfinity,    true},
+               problems[0].smooth, kInfinity, kOverRelaxation, true},
         visit_(count_ > 1 ? rows.ops().bundle_sweep : rows.ops().sweep),
         piece_(1 + static_cast<Index>(2e5 / rows.cost())) {}
 
@@ -61,7 +65,7 @@ class Descent {
       }
       if (!over && patience.lost(passes, due ? checked : estimate)) {
         first.status = Status::stalled;
-        check();
+        first.error = kInfinity;  // no more than an estimate
         break;
       }
     }

@@ -83,7 +83,8 @@ void minimise(simd::RowView view, Vector& norms, double length, const Problem& p
 
 void solve_kernel_dual(simd::RowView view, const Vector& diagonal, Problem& problem,
                        const Goal& goal, Context context, Solution& solution) {
-  const Index n = view.count;
+  if (context.exhausted(goal, solution)) return;
+const Index n = view.count;
   Vector norms = Rows(view).norms(context.team);
   const double mean_norm = std::accumulate(norms.begin(), norms.end(), 0.0) / n;
   problem.smooth = !diagonal.empty();

@@ -13,17 +13,21 @@ double knob(const char* name, double value) {
   return s ? std::atof(s) : value;
 }  // KNOB
 
+// Collinear columns make H singular. With this share added to its diagonal, the step runs along the
+// flat direction until a weight reaches zero.
+constexpr double kRidge = 1e-13;
+
 // The two forms of the loss's Hessian H over the working set. Both keep an image of the step s,
 // from which pull(j) = (Hs)ⱼ is quick to find.
 
 // H itself, over all columns.
 class GramModel {
  public:
-  GramModel(const Symmetric& gram, Team& team) : gram_(gram), team_(team), size_(gram.size()) {}
+  GramModel(const Symmetric& gram, double kappa, Team& team) : gram_(gram), kappa_(kappa), team_(team), size_(gram.size()) {}
 
   Index image_size() const { return size_; }
-  double diagonal(Index j) const { return gram_.at(j, j); }
-  double pull(Index j, const Vector& image) const { return image[j]; }
+  double diagonal(Index j) const { return kappa_ * gram_.at(j, j); }
+  double pull(Index j, const Vector& image) const { return kappa_ * image[j]; }
   void push(Index j, double step, Vector& image) const {
     for (Index k = 0; k < j; ++k) image[k] += step * gram_.row(k)[j];
     ops().axpy(step, gram_.row(j) + j, image.data() + j, size_ - j);
@@ -32,8 +36,8 @@ class GramModel {
   void solve(const std::vector<Index>& support, const Vector& b, Vector& s) {
     const Index size = std::ssize(support);
     factor_.factor(team_, size, [&](Index p, double* row) {
-      for (Index q = p; q < size; ++q) row[q] = gram_.at(support[p], support[q]);
-      row[p] *= 1 + 1e-13;
+      for (Index q = p; q < size; ++q) row[q] = kappa_ * gram_.at(support[p], support[q]);
+      row[p] *= 1 + kRidge;
     });
     s = b;
     factor_.solve(s.data());
@@ -41,6 +45,7 @@ class GramModel {
 
  private:
   const Symmetric& gram_;
+const double kappa_;
   Team& team_;
   const Index size_;
   Symmetric factor_;
@@ -49,8 +54,7 @@ class GramModel {
 // H = BᵀB, where B is a copy, by column, of the free rows' entries in the working set, times √c.
 class ColumnModel {
  public:
-  ColumnModel(const Rows& rows, const std::vector<Index>& free, const double* weights,
-              const std::vector<Index>& columns, Team& team)
+  ColumnModel(const Rows& rows, const std::vector<Index>& free, const double* weights, double kappa, const std::vector<Index>& columns, Team& team)
       : team_(team),
         height_(std::ssize(free)),
         dense_(!rows.sparse()),
@@ -64,7 +68,7 @@ class ColumnModel {
       team.for_each(parts, 4 * height_ * rows.cost(), [&](Index part) {
         Index* place = next[part].data();
         for (Index k = height_ * part / parts; k < height_ * (part + 1) / parts; ++k) {
-          const double root = std::sqrt(weights[free[k]]);
+          const double root = std::sqrt(kappa * weights[free[k]]);
           rows.for_row(free[k], [&](Index j, double a) { entry(place, slot[j], k, root * a); });
         }
       });
@@ -109,6 +113,16 @@ class ColumnModel {
 
   void solve(const std::vector<Index>& support, const Vector& b, Vector& s) const {
     const Index size = std::ssize(support);
+    if (size <= 256) {  // forming the matrix costs as much as size / 4 iterations
+      Symmetric factor;
+      factor.factor(team_, size, [&](Index p, double* row) {
+        Vector image(height_);
+        push(support[p], 1, image);
+        for (Index q = p; q < size; ++q) row[q] = pull(support[q], image);
+        row[p] *= 1 + kRidge;
+      });
+      return factor.solve((s = b).data());
+    }
     const Operator times = [&](const Vector& v, Vector& out) {
       team_.check();
       Vector image(height_);
@@ -216,11 +230,12 @@ class Lasso {
 
   void run() {
     loss_ = state_.move(0, 1).loss;
+    if (rows_.count() < knob("LW", 2) * rows_.width()) approach();
     // Only a full step leaves exact zeros, so the last one should be full.
     for (double t = 1, idle = 0;;) {
       const double before = solution_.error;
-      measure();
-      if (knob("TRACE", 0))
+      solution_.error = measure();
+ if (knob("TRACE", 0))
         printf("it %ld t %g P %.10g err %g supp %ld\n", solution_.iterations, t, norm(w_) + loss_,
                solution_.error, context_.monitor.support.load());  // KNOB
       const bool solved = solution_.error <= goal_.tol;
@@ -236,7 +251,26 @@ class Lasso {
     solution_.beta.assign(state_.beta.data(), state_.beta.data() + rows_.count());
   }
 
- private:
+  private:
+  // Where w can fit every row, a large C is reached far sooner through smaller ones, each solved
+  // roughly: the support then changes little from one step to the next.
+  void approach() {
+    measure();
+    kappa_ = std::min(1.0, 10 / largest_push_);
+    for (int steps = 0; kappa_ < 1 && !context_.exhausted(goal_, solution_); ++steps) {
+      loss_ = state_.move(0, kappa_).loss;
+      if (measure() < knob("LA", 0.3) || steps > 20) {
+        kappa_ *= knob("LK", 4);
+        steps = 0;
+      } else {
+        advance(propose());
+        ++solution_.iterations;
+      }
+    }
+    kappa_ = 1;
+    loss_ = state_.move(0, 1).loss;
+  }
+
   static double norm(const Vector& w) {
     return std::accumulate(w.begin(), w.end(), 0.0,
                            [](double s, double x) { return s + std::abs(x); });
@@ -244,15 +278,15 @@ class Lasso {
 
   // The dual asks for ‖Aᵀβ‖∞ ≤ 1, so β is scaled down to that. It earns Σ βt - β²/2c, and the last
   // term is the loss.
-  void measure() {
+  double measure() {
     push_.assign(rows_.width(), 0.0);
     rows_.accumulate(context_.team, rows_.all(), state_.beta.data(), push_.data());
-    double largest = 1;
+    double& largest = largest_push_ = 1;
     for (double push : push_) largest = std::max(largest, std::abs(push));
     const double earned = ops().dot(state_.beta.data(), problem_.target.data(), rows_.count());
     const double primal = norm(w_) + loss_;
-    solution_.error = relative_gap(primal - (earned - loss_ / largest) / largest, primal);
     context_.monitor.support = std::ranges::count_if(w_, [](double x) { return x != 0; });
+    return relative_gap(primal - (earned - loss_ / largest) / largest, primal);
   }
 
   // The support, and as many again of the columns that most want to enter it.
@@ -282,14 +316,14 @@ class Lasso {
         Symmetric::factor_cost(rows_.width()) + n * Symmetric::outer_cost(rows_) / 8;
     if (rows_.width() <= kLargestFactor && by_gram < std::max(30 * n * rows_.cost(), 1e6)) {
       outer_.update(context_.team, rows_, state_.free, problem_.weight.data());
-      GramModel model(outer_.matrix(), context_.team);
+      GramModel model(outer_.matrix(), kappa_, context_.team);
       minimise_model(model, push_, knob("LG", 0.003) * enough(w_, push_), random_, context_, next);
       return next;
     }
     const std::vector<Index> columns = working_set();
     Vector w, push;
     for (Index j : columns) w.push_back(w_[j]), push.push_back(push_[j]);
-    ColumnModel model(rows_, state_.free, problem_.weight.data(), columns, context_.team);
+    ColumnModel model(rows_, state_.free, problem_.weight.data(), kappa_, columns, context_.team);
     minimise_model(model, push, knob("LC", 0.1) * enough(w, push), random_, context_, w);
     for (std::size_t p = 0; p < columns.size(); ++p) next[columns[p]] = w[p];
     return next;
@@ -305,7 +339,7 @@ class Lasso {
     Vector trial = next;
     double t = 1, end = 0;
     for (double taken = 0;; taken = t, t /= 2) {
-      loss_ = state_.move(t - taken, 1).loss;
+      loss_ = state_.move(t - taken, kappa_).loss;
       if (t < 1) axpy(t, direction, trial = w_);
       end = norm(trial) + loss_;
       if (end <= start + 0.01 * t * promised + rounding || t < 1e-15) break;
@@ -325,7 +359,8 @@ class Lasso {
   Random random_;
   OuterSum outer_;
   Vector push_;  // Aᵀβ, which is minus the loss's gradient
-  double loss_ = 0;
+  double kappa_ = 1;  // a factor on the loss
+  double loss_ = 0, largest_push_ = 1;
   bool flat_ = false;  // the last step gained nothing beyond rounding
 };
 

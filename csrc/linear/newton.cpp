@@ -24,7 +24,7 @@ class Newton final : Rounds {
   void minimise() {
     if (goal_.by_violation) longest_ = std::sqrt(std::ranges::max(rows_.norms(team_)));
     if (!problem_.smooth) std::ranges::copy(solution_.beta, state_.anchor.data());
-    run(problem_.smooth ? 0 : typical_violation());
+    run(problem_.smooth ? 0 : typical_violation(), gentle_kappa(rows_, team_, problem_.weight.data()));
     if (goal_.by_violation) match_beta_to_w();
     solution_.beta.assign(state_.beta.data(), state_.beta.data() + n_);
   }
@@ -93,7 +93,7 @@ class Newton final : Rounds {
   // A kernel model is β alone, and κ has magnified the residuals' rounding errors in it. Taking
   // the Newton step in β itself removes them.
   void match_beta_to_w() {
-    if (solution_.status != Status::optimal && solution_.status != Status::stalled) return;
+    if (solution_.status == Status::objective_floor) return;
     for (int pass = 0; pass < 2; ++pass) {
       sum_rows(true);
       if (drift() < 1e-3) return;

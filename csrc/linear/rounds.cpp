@@ -38,11 +38,18 @@ double line_search(double initial, F&& slope) {
 
 }  // namespace
 
-void Rounds::run(double violation) {
-  if (!smooth_) kappa_ = first_kappa_ = knob("K0", 1) / (violation > 1e-100 ? violation : 1);
+double gentle_kappa(const Rows& rows, Team& team, const double* weights) {
+  if (rows.count() > knob("GW", 2) * rows.width()) return kInfinity;
+  const Vector norms = rows.norms(team);
+  return knob("GR", 100) * rows.count() / ops().dot(norms.data(), weights, rows.count());
+}
+
+void Rounds::run(double violation, double gentle) {
+  natural_kappa_ = smooth_ || !(violation > 1e-100) ? 1 : 1 / violation;
+  kappa_ = gentle > 0 ? std::min(natural_kappa_, gentle) : natural_kappa_;
   move(0);
   while (!finished()) {
-    if (!smooth_ && round_is_over()) next_round();
+    if (round_is_over()) next_round();
     step();
   }
 }
@@ -54,7 +61,8 @@ Rounds::Error Rounds::error() const {
 }
 
 bool Rounds::finished() {
-  const Error now = error();
+  const bool softened = smooth_ && kappa_ < 1;
+ const Error now = softened ? Error{kInfinity, kInfinity} : error();
   disagreement_ = now.disagreement;
   // On huge columns, rounding alone keeps the gradient large, though no step can gain from it.
   const bool rounding = settled_ && exact_ && decrement_ < 1e-12 * (penalty() + tally_.loss);
@@ -63,7 +71,7 @@ bool Rounds::finished() {
     printf("it %ld kappa %.2g chg %ld P %.9g dis %.2g err %.2g dec %.2g moved %.2g exact %d\n",
            solution_.iterations, kappa_, changes_, penalty() + tally_.loss, disagreement_,
            solution_.error, decrement_, tally_.progress, exact_);  // KNOB
-  const bool stuck = settled_ && (smooth_ || disagreement_ <= goal_.tol / 2);
+  const bool stuck = settled_ && (smooth_ ? !softened : disagreement_ <= goal_.tol / 2);
   if (solution_.error <= goal_.tol) {
     solution_.status = Status::optimal;
   } else if (stuck || idle_rounds_ > 12) {
@@ -78,17 +86,23 @@ bool Rounds::finished() {
 
 // Early rounds need only be roughly solved. The last one goes on until the gradient is small.
 bool Rounds::round_is_over() const {
+ if (smooth_) return kappa_ < 1 && steps_ > 0 && (solved_round() || decrement_ < knob("ES", 0.1) * penalty());
   return steps_ > 0 && disagreement_ > goal_.tol / 2 &&
          (solved_round() || decrement_ < knob("ETA", 0.1) * tally_.progress);
 }
 
 void Rounds::next_round() {
-  const bool idle = kappa_ > 1e9 * first_kappa_ && !(disagreement_ < 0.9 * best_);
+  if (smooth_) {
+    kappa_ = std::min(kappa_ * (steps_ <= 2 ? 100 : 10), 1.0);
+    steps_ = 0;
+    return move(0);
+  }
+  const bool idle = kappa_ > 1e9 * natural_kappa_ && !(disagreement_ < 0.9 * best_);
   idle_rounds_ = idle ? idle_rounds_ + 1 : 0;
   best_ = std::min(best_, disagreement_);
   // A steeper loss is harder for Newton's method, so κ grows as fast as the steps allow.
-  const double growth = steps_ <= 2 ? knob("G1", 5) : steps_ <= 8 ? knob("G2", 3) : knob("G3", 1.5);
-  kappa_ = std::min(kappa_ * growth, 1e12 * first_kappa_);
+  const double growth = steps_ <= 2 ? (kappa_ < natural_kappa_ / 100 ? 30 : 5) : steps_ <= 8 ? knob("G2", 3) : knob("G3", 1.5);
+  kappa_ = std::min(kappa_ * growth, 1e12 * natural_kappa_);
   steps_ = 0;
   // Most free β will be free again, though the new response throws them to a bound at first. So
   // the first step is the one that would be exact if they all stayed.

@@ -12,6 +12,11 @@
 
 namespace fastsvm::linear {
 
+// Where there are about as many columns as rows, w can fit every row. A steep loss is then a wall,
+// and each step ends at the first row that it meets. This κ is small enough to avoid that; a smooth
+// loss is scaled by it too, and the rounds then raise it to 1. `weights` has each row's c.
+double gentle_kappa(const Rows& rows, Team& team, const double* weights);
+
 class Rounds {
  public:
   virtual ~Rounds() = default;
@@ -26,8 +31,9 @@ class Rounds {
         descent_(solution.w.size()),
         smooth_(smooth) {}
 
-  // `violation` is how wrong the start is on a typical row. The first smoothing is as wide.
-  void run(double violation);
+  // `violation` is how wrong the start is on a typical row. The first smoothing is as wide, or
+  // wider if κ would exceed `gentle`.
+  void run(double violation, double gentle);
 
   // Sets direction_ to Newton's step for descent_. Returns whether it is exact but for rounding.
   virtual bool solve() = 0;
@@ -67,7 +73,7 @@ class Rounds {
   void step();
 
   const bool smooth_;
-  double first_kappa_ = 1, decrement_ = kInfinity, disagreement_ = kInfinity, best_ = kInfinity;
+  double natural_kappa_ = 1, decrement_ = kInfinity, disagreement_ = kInfinity, best_ = kInfinity;
   Index steps_ = 0;        // in this round
   Index idle_rounds_ = 0;  // in a row, without progress
   bool exact_ = false, predicted_ = false;

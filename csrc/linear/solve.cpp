@@ -5,6 +5,7 @@
 #include "linear/descent.hpp"
 #include "linear/lasso.hpp"
 #include "linear/newton.hpp"
+#include "linear/symmetric.hpp"
 
 namespace fastsvm::linear {
 namespace {
@@ -29,7 +30,11 @@ double patience(double pass, double newton, const Goal& goal) {
 }
 
 double patience(const Rows& rows, bool smooth, const Goal& goal) {
-  return patience(rows.count() * (20 + 3 * rows.cost()), newton_cost(rows, smooth), goal);
+  const double step = 20 + 3 * rows.cost(), newton = newton_cost(rows, smooth);
+  const double passes = patience(rows.count() * step, newton, goal);
+  // At w = 0 every row is free. One pass leaves far fewer for the first Hessian.
+  const bool head_start = Symmetric::outer_cost(rows) > 1.5 * step && newton > 2e6 && goal.max_iter > 1;
+  return std::max(passes, head_start ? 1.0 : 0.0);
 }
 
 void solve(const Rows& rows, const Batch& batch, const Goal& goal, Context context) {

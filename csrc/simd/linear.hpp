@@ -55,7 +55,8 @@ struct Sweep {
   double epsilon;
   bool smooth;
   double slack;  // a row leaves the list once all its β are held at a bound by more than this
-  bool update;   // false: measure only
+  double stretch; // of each step beyond the exact one: over-relaxation
+ bool update;   // false: measure only
 };
 
 // The response β = clip(soft(anchor + κc·r, κc·ε), lower, upper) of each row to its residual r.

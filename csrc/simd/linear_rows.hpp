@@ -208,8 +208,49 @@ double dot_ahead(const RowView& rows, Picks picks, const double* w) {
   return result;
 }
 
+// A loop over a short sparse row spends most of its time on mispredicting its own end. So the
+// products of many consecutive rows are formed in one loop, and then each row's are summed under a
+// mask. Returns the first row that it left undone, because it is long.
+template <class R>
+Index short_dots(const RowView& shared, Index first, Index last, const double* w, double* out) {
+  constexpr Index kEntries = 1024, kRows = 32, kSpan = 4 * kWidth;
+  static constexpr double kCount[] = {0, 1, 2, 3, 4, 5, 6, 7};
+  const RowView rows = shared;
+  const Doubles place = load<Doubles>(kCount);
+  double products[kEntries + kSpan];
+  for (; first + kRows <= last; first += kRows) {
+    const R top(rows, first), bottom(rows, first + kRows - 1);
+    const Index entries = bottom.values + bottom.size - top.values;
+    if (entries > kEntries) break;
+    for (Index k = 0; k < entries; ++k) products[k] = top.values[k] * w[top.indices[k]];
+    for (Index k = 0; k < kSpan; k += kWidth) store(products + entries + k, Doubles(0.0));
+    for (Index i = first; i < first + kRows; ++i) {
+      const R a(rows, i);
+      const double* own = products + (a.values - top.values);
+      Doubles sum(0.0), left(static_cast<double>(a.size));
+      Index k = 0;
+      do {
+        for (Index part = 0; part < 4; ++part, k += kWidth, left -= double{kWidth}) {
+          sum += xsimd::select(place < left, load<Doubles>(own + k), Doubles(0.0));
+        }
+      } while (k < a.size);
+      *out++ = xsimd::reduce_add(sum) + (a.intercept < 0 ? 0 : a.bias * w[a.intercept]);
+    }
+  }
+  return first;
+}
+
 template <class R, Index Problems>
 void dots(const RowView& rows, Picks picks, const double* w, double* out) {
+  if constexpr (!R::dense && Problems == 1) {
+    while (!picks.list && !rows.samples && picks.last - picks.first > 64) {
+      const Index done = short_dots<R>(rows, picks.first, picks.last, w, out);
+      const Index next = done + 32 < picks.last ? done + 32 : picks.last;
+      dots<R, 1>(rows, {nullptr, done, next}, w, out + (done - picks.first));
+      out += next - picks.first;
+      picks.first = next;
+    }
+  }
   for_picks<R>(rows, picks,
                [&](Index k, const R& a) { a.template dot<Problems>(w, out + k * Problems); });
 }

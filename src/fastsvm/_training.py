@@ -27,6 +27,7 @@ from ._resources import cache_bytes
 from ._seeding import is_worth_seeding, seed
 from ._settings import LOSSES, Settings
 from .kernels import Kernel, KernelOverflowError, check_samples, kernel_name, select_kernel
+from .linear.kernel_dual import gram_class
 from .losses.training import LossSolver, factor_bytes
 
 
@@ -61,7 +62,8 @@ def task_kernel(settings: Settings, X: Any, task: Task, control: Control) -> Ker
 def make_gram(settings: Settings, kernel: Kernel, X: Any, task: Task) -> _core.Gram:
     """A kernel matrix that serves this task and any other on the same X."""
     classes = task.targets if task.n_problems > 1 else None
-    return _core.Gram(kernel, X, cache_bytes(settings.cache_size) - factor_bytes(settings), classes)
+    cache = cache_bytes(settings.cache_size) - factor_bytes(settings)
+    return gram_class(kernel)(kernel, X, cache, classes)
 
 
 def train_task(

@@ -6,19 +6,37 @@ the core is left to confirm its answer.
 
 from __future__ import annotations
 
+import time
 from typing import Any
 
-from .. import _linear
+from .. import _core, _linear
 from .._control import Control
-from .._dual import Duals, Stopping
+from .._dual import Duals, Solutions, Stopping
 
 MAX_STEPS = 2000
 """Newton steps, or passes over the rows, after which SMO takes over wherever they got to."""
 
 
-def approach_optimum(X: Any, duals: Duals, stopping: Stopping, control: Control) -> None:
-    """Replace `duals.beta` by a feasible β at, or very near, the optimum."""
-    # max_iter counts SMO's steps, so a fit that sets it is left to SMO. So is a diagonal that is
-    # zero on some variables only.
-    if stopping.max_iter < 0 and (duals.diagonal is None or duals.diagonal.min() > 0):
-        _linear.solve_duals(X, duals, duals.beta, stopping.tol / 4, MAX_STEPS, control)
+class LinearGram(_core.Gram):
+    """The linear kernel's `Gram`. Its iterations count the steps of both solvers."""
+
+    def __init__(self, kernel: Any, X: Any, *cache: Any) -> None:
+        super().__init__(kernel, X, *cache)
+        self._X = X
+
+    def solve(self, duals: Duals, stopping: Stopping, control: Control) -> Solutions:
+        if duals.diagonal is not None and duals.diagonal.min() <= 0:
+            return Solutions(*super().solve(duals, stopping, control))
+        deadline = time.monotonic() + control.seconds
+        limited = stopping.max_iter >= 0
+        budget = min(stopping.max_iter // 2, MAX_STEPS) if limited else MAX_STEPS
+        steps = _linear.solve_duals(self._X, duals, duals.beta, stopping.tol / 4, budget, control)[1]
+        if limited:
+            stopping = stopping._replace(max_iter=max(0, stopping.max_iter - int(steps.max())))
+        control = control._replace(seconds=max(0.0, deadline - time.monotonic()))
+        solutions = Solutions(*super().solve(duals, stopping, control))
+        return solutions._replace(iterations=solutions.iterations + steps)
+
+
+def gram_class(kernel: _core.KernelLike) -> type[_core.Gram]:
+    return LinearGram if kernel.name == "linear" else _core.Gram
