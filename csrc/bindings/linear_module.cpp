@@ -299,11 +299,11 @@ Output combine(py::handle X, const Array<double>& coef, py::handle control) {
   Output result({count, x.columns});
   double* out = result.mutable_data();
   run_released(control, [&](Team& team, Monitor&) {
-    std::fill_n(out, count * x.columns, 0.0);
+    
     const RowMajor layout(x, team);
     const Rows rows({layout.matrix(), x.rows});
     team.for_each(count, count * x.rows * rows.cost(), [&](Index k) {
-      rows.accumulate(team, rows.all(), coef.data() + k * x.rows, out + k * x.columns);
+      rows.combine(coef.data() + k * x.rows, out + k * x.columns);
     });
   });
   return result;

@@ -2,6 +2,7 @@
 
 #include <tuple>
 
+#include "base/accurate_sum.hpp"
 #include "kernel/weights.hpp"
 #include "simd/dispatch.hpp"
 
@@ -96,18 +97,22 @@ void Expansion::index_coefficients(const Matrix& coef) {
 
 void Expansion::collapse() {
   weights_ = Buffer<double>(std::max<Index>(1, support_.columns * outputs()), 0.0);
-  support_.visit([&](const auto& z) {
-    for (Index c = 0; c + 1 < std::ssize(chunk_starts_); ++c) {
-      for (Index k = chunk_starts_[c]; k + 1 < chunk_starts_[c + 1]; ++k) {
-        const auto [output, first, count] = stretches_[k];
-        double* w = weights_.data() + output;
-        for (const auto& term : std::span(&terms_[first], count)) {
-          z.for_row(rows_[c * kChunk + term.index],
-                    [&](Index j, double value) { w[j * outputs()] += term.value * value; });
+  const auto for_terms = [&](auto&& add) {
+    support_.visit([&](const auto& z) {
+      for (Index c = 0; c + 1 < std::ssize(chunk_starts_); ++c) {
+        for (Index k = chunk_starts_[c]; k + 1 < chunk_starts_[c + 1]; ++k) {
+          const auto [output, first, count] = stretches_[k];
+          const Index column = output;
+          for (const auto& term : std::span(&terms_[first], count)) {
+            z.for_row(rows_[c * kChunk + term.index], [&](Index j, double value) {
+              add(j * outputs() + column, term.value, value);
+            });
+          }
         }
       }
-    }
-  });
+    });
+  };
+  sum_weights(weights_, outputs() > 0 ? std::ranges::max(absolute_sums_) : 0, for_terms);
 }
 
 template <class T>

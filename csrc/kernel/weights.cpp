@@ -1,5 +1,7 @@
 #include "kernel/weights.hpp"
 
+#include "base/accurate_sum.hpp"
+
 namespace fastsvm {
 namespace {
 
@@ -48,11 +50,15 @@ void add_linear(Rows targets, const double* weights, Index outputs, double* out,
 }
 
 Buffer<double> combine_rows(Rows sources, const double* coef) {
-  Buffer<double> w(sources.matrix->columns, 0.0);
+  Buffer<double> w(sources.matrix->columns);
+  double mass = 0;
+  for (Index s = 0; s < sources.size(); ++s) mass += std::abs(coef[s]);
   sources.matrix->visit([&](const auto& x) {
-    for (Index s = 0; s < sources.size(); ++s) {
-      x.for_row(sources.index[s], [&, c = coef[s]](Index j, double value) { w[j] += c * value; });
-    }
+    sum_weights(w, mass, [&](auto&& term) {
+      for (Index s = 0; s < sources.size(); ++s) {
+        x.for_row(sources.index[s], [&, c = coef[s]](Index j, double value) { term(j, c, value); });
+      }
+    });
   });
   return w;
 }

@@ -310,14 +310,7 @@ class JointNewton final : Rounds {
     });
   }
 
-  void move_anchor() override {
-    anchor_ = s_.beta;
-    std::vector<Vector> u(s_.classes);
-    for (Index m = 0; m < s_.classes; ++m) {
-      for (Index i : free_[m]) u[m].push_back(s_.residual[m * s_.n + i]);
-    }
-    add_centred(u, descent_);
-  }
+  void move_anchor() override { anchor_ = s_.beta; }
 
   bool solve() override {
     double members = 0, pairs = 0;

@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "base/accurate_sum.hpp"
 #include "linear/descent.hpp"
 #include "linear/newton.hpp"
 #include "linear/solve.hpp"
@@ -9,17 +10,12 @@
 namespace fastsvm::linear {
 namespace {
 
-// Σ sign·β over each group, with Neumaier's compensation.
 std::array<double, 2> group_totals(const simd::RowView& view, const Vector& beta) {
-  std::array<double, 2> sums{}, lost{};
+  AccurateSum sums[2];
   for (Index i = 0; view.group && i < view.count; ++i) {
-    const int g = view.group[i];
-    const double term = view.sign ? view.sign[i] * beta[i] : beta[i], sum = sums[g] + term;
-    lost[g] +=
-        std::abs(sums[g]) >= std::abs(term) ? (sums[g] - sum) + term : (term - sum) + sums[g];
-    sums[g] = sum;
+    sums[view.group[i]].add(view.sign ? view.sign[i] * beta[i] : beta[i]);
   }
-  return {sums[0] + lost[0], sums[1] + lost[1]};
+  return {sums[0].value(), sums[1].value()};
 }
 
 // The totals are met only in the limit. What is missing is shared among the free β, in proportion
@@ -74,7 +70,7 @@ void minimise(simd::RowView view, Vector& norms, double length, const Problem& p
     }
   }
   // Newton's equation damps every column alike, and a long one hardly feels that.
-  view.bias = 100 * length;
+  view.bias = view.intercepts > 0 ? 100 * length : 0;
   for (Index j = rows.features(); j < rows.width(); ++j) solution.w[j] *= short_bias / view.bias;
   newton(Rows(view), problem, goal, context, solution);
 }

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "linear/hessian.hpp"
+#include "linear/lasso_dual.hpp"
 #include "linear/responses.hpp"
 
 namespace fastsvm::linear {
@@ -23,11 +24,11 @@ constexpr double kRidge = 1e-13;
 // H itself, over all columns.
 class GramModel {
  public:
-  GramModel(const Symmetric& gram, double kappa, Team& team) : gram_(gram), kappa_(kappa), team_(team), size_(gram.size()) {}
+  GramModel(const Symmetric& gram, Team& team) : gram_(gram), team_(team), size_(gram.size()) {}
 
   Index image_size() const { return size_; }
-  double diagonal(Index j) const { return kappa_ * gram_.at(j, j); }
-  double pull(Index j, const Vector& image) const { return kappa_ * image[j]; }
+  double diagonal(Index j) const { return gram_.at(j, j); }
+  double pull(Index j, const Vector& image) const { return image[j]; }
   void push(Index j, double step, Vector& image) const {
     for (Index k = 0; k < j; ++k) image[k] += step * gram_.row(k)[j];
     ops().axpy(step, gram_.row(j) + j, image.data() + j, size_ - j);
@@ -36,7 +37,7 @@ class GramModel {
   void solve(const std::vector<Index>& support, const Vector& b, Vector& s) {
     const Index size = std::ssize(support);
     factor_.factor(team_, size, [&](Index p, double* row) {
-      for (Index q = p; q < size; ++q) row[q] = kappa_ * gram_.at(support[p], support[q]);
+      for (Index q = p; q < size; ++q) row[q] = gram_.at(support[p], support[q]);
       row[p] *= 1 + kRidge;
     });
     s = b;
@@ -45,7 +46,6 @@ class GramModel {
 
  private:
   const Symmetric& gram_;
-const double kappa_;
   Team& team_;
   const Index size_;
   Symmetric factor_;
@@ -54,7 +54,7 @@ const double kappa_;
 // H = BᵀB, where B is a copy, by column, of the free rows' entries in the working set, times √c.
 class ColumnModel {
  public:
-  ColumnModel(const Rows& rows, const std::vector<Index>& free, const double* weights, double kappa, const std::vector<Index>& columns, Team& team)
+  ColumnModel(const Rows& rows, const std::vector<Index>& free, const double* weights, const std::vector<Index>& columns, Team& team)
       : team_(team),
         height_(std::ssize(free)),
         dense_(!rows.sparse()),
@@ -68,7 +68,7 @@ class ColumnModel {
       team.for_each(parts, 4 * height_ * rows.cost(), [&](Index part) {
         Index* place = next[part].data();
         for (Index k = height_ * part / parts; k < height_ * (part + 1) / parts; ++k) {
-          const double root = std::sqrt(kappa * weights[free[k]]);
+          const double root = std::sqrt(weights[free[k]]);
           rows.for_row(free[k], [&](Index j, double a) { entry(place, slot[j], k, root * a); });
         }
       });
@@ -154,8 +154,9 @@ double violation(double w, double push) {
 }
 
 // Minimises ‖w + s‖₁ - gᵀs + ½ sᵀHs in place, until the violations sum to at most `enough`.
+// Returns false if it gave up first.
 template <class Model>
-void minimise_model(Model& model, const Vector& g, double enough, Random& random, Context context,
+bool minimise_model(Model& model, const Vector& g, double enough, Random& random, Context context,
                     Vector& w) {
   constexpr int kSweeps = 60, kSweepsPerSolve = 6;
   Vector image(model.image_size());
@@ -163,6 +164,7 @@ void minimise_model(Model& model, const Vector& g, double enough, Random& random
   std::iota(order.begin(), order.end(), 0);
 
   // Goes to the minimum with the present signs, or as far as the first weight that reaches zero.
+  // Returns whether it stopped short.
   const auto follow_signs = [&] {
     std::vector<Index> support;
     Vector b, s;
@@ -191,9 +193,10 @@ void minimise_model(Model& model, const Vector& g, double enough, Random& random
       }
       if (gain > 0) {
         for (Index p = 0; p < size; ++p) w[support[p]] = next[p];
-        return axpy(1, moved, image);
+        axpy(1, moved, image);
+ return reach < 1;
       }
-      if (!(t > reach)) return;
+      if (!(t > reach)) return false;
     }
   };
 
@@ -210,9 +213,11 @@ void minimise_model(Model& model, const Vector& g, double enough, Random& random
       w[j] = best;
     }
     if (knob("TRACE", 0) > 1) printf("   sweep %d %g / %g\n", sweep, total, enough);  // KNOB
-    if (total <= enough) return;
-    if (sweep % kSweepsPerSolve == 0) follow_signs();
-  }
+    if (total <= enough) return true;
+    if (sweep % kSweepsPerSolve != 0) continue;
+    for (int solves = 1; follow_signs() && solves < sweep / 2; ++solves) {}
+}
+return false;
 }
 
 class Lasso {
@@ -228,9 +233,9 @@ class Lasso {
         state_(rows, problem, w_, context.team),
         random_(goal.seed) {}
 
-  void run() {
+  // Returns early, with false, if `impatient` and progress is slow.
+ bool run(bool impatient) {
     loss_ = state_.move(0, 1).loss;
-    if (rows_.count() < knob("LW", 2) * rows_.width()) approach();
     // Only a full step leaves exact zeros, so the last one should be full.
     for (double t = 1, idle = 0;;) {
       const double before = solution_.error;
@@ -245,32 +250,15 @@ class Lasso {
         break;
       }
       if (context_.exhausted(goal_, solution_)) break;
-      t = advance(propose());
+      if (impatient && (laboured_ > 0 || solution_.iterations >= knob("LI", 15))) return false;
+ t = advance(propose());
       ++solution_.iterations;
     }
     solution_.beta.assign(state_.beta.data(), state_.beta.data() + rows_.count());
+return true;
   }
 
   private:
-  // Where w can fit every row, a large C is reached far sooner through smaller ones, each solved
-  // roughly: the support then changes little from one step to the next.
-  void approach() {
-    measure();
-    kappa_ = std::min(1.0, 10 / largest_push_);
-    for (int steps = 0; kappa_ < 1 && !context_.exhausted(goal_, solution_); ++steps) {
-      loss_ = state_.move(0, kappa_).loss;
-      if (measure() < knob("LA", 0.3) || steps > 20) {
-        kappa_ *= knob("LK", 4);
-        steps = 0;
-      } else {
-        advance(propose());
-        ++solution_.iterations;
-      }
-    }
-    kappa_ = 1;
-    loss_ = state_.move(0, 1).loss;
-  }
-
   static double norm(const Vector& w) {
     return std::accumulate(w.begin(), w.end(), 0.0,
                            [](double s, double x) { return s + std::abs(x); });
@@ -281,7 +269,7 @@ class Lasso {
   double measure() {
     push_.assign(rows_.width(), 0.0);
     rows_.accumulate(context_.team, rows_.all(), state_.beta.data(), push_.data());
-    double& largest = largest_push_ = 1;
+    double largest = 1;
     for (double push : push_) largest = std::max(largest, std::abs(push));
     const double earned = ops().dot(state_.beta.data(), problem_.target.data(), rows_.count());
     const double primal = norm(w_) + loss_;
@@ -316,15 +304,15 @@ class Lasso {
         Symmetric::factor_cost(rows_.width()) + n * Symmetric::outer_cost(rows_) / 8;
     if (rows_.width() <= kLargestFactor && by_gram < std::max(30 * n * rows_.cost(), 1e6)) {
       outer_.update(context_.team, rows_, state_.free, problem_.weight.data());
-      GramModel model(outer_.matrix(), kappa_, context_.team);
+      GramModel model(outer_.matrix(), context_.team);
       minimise_model(model, push_, knob("LG", 0.003) * enough(w_, push_), random_, context_, next);
       return next;
     }
     const std::vector<Index> columns = working_set();
     Vector w, push;
     for (Index j : columns) w.push_back(w_[j]), push.push_back(push_[j]);
-    ColumnModel model(rows_, state_.free, problem_.weight.data(), kappa_, columns, context_.team);
-    minimise_model(model, push, knob("LC", 0.1) * enough(w, push), random_, context_, w);
+    ColumnModel model(rows_, state_.free, problem_.weight.data(), columns, context_.team);
+        laboured_ += !minimise_model(model, push, knob("LC", 0.1) * enough(w, push), random_, context_, w);
     for (std::size_t p = 0; p < columns.size(); ++p) next[columns[p]] = w[p];
     return next;
   }
@@ -339,7 +327,7 @@ class Lasso {
     Vector trial = next;
     double t = 1, end = 0;
     for (double taken = 0;; taken = t, t /= 2) {
-      loss_ = state_.move(t - taken, kappa_).loss;
+      loss_ = state_.move(t - taken, 1).loss;
       if (t < 1) axpy(t, direction, trial = w_);
       end = norm(trial) + loss_;
       if (end <= start + 0.01 * t * promised + rounding || t < 1e-15) break;
@@ -359,9 +347,9 @@ class Lasso {
   Random random_;
   OuterSum outer_;
   Vector push_;  // Aᵀβ, which is minus the loss's gradient
-  double kappa_ = 1;  // a factor on the loss
-  double loss_ = 0, largest_push_ = 1;
-  bool flat_ = false;  // the last step gained nothing beyond rounding
+  double loss_ = 0;
+  int laboured_ = 0; // models that were too hard to minimise
+ bool flat_ = false;  // the last step gained nothing beyond rounding
 };
 
 }  // namespace
@@ -369,7 +357,10 @@ class Lasso {
 void lasso(const Rows& rows, const Problem& problem, const Goal& goal, Context context,
            Solution& solution) {
   solution.w.resize(rows.width());
-  Lasso(rows, problem, goal, context, solution).run();
+  const bool has_fallback = rows.count() <= kLargestFactor && rows.count() < rows.width();
+  if (Lasso(rows, problem, goal, context, solution).run(has_fallback)) return;
+  lasso_by_dual(rows, problem, goal, context, solution);
+  Lasso(rows, problem, goal, context, solution).run(false);
 }
 
 }  // namespace fastsvm::linear

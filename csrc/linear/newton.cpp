@@ -22,7 +22,10 @@ class Newton final : Rounds {
         sum_(rows.width()) {}
 
   void minimise() {
-    if (goal_.by_violation) longest_ = std::sqrt(std::ranges::max(rows_.norms(team_)));
+    if (goal_.by_violation) {
+      const double bias = rows_.view().bias;
+      longest_ = std::sqrt(std::max(std::ranges::max(rows_.norms(team_)) - bias * bias, 0.0));
+    }
     if (!problem_.smooth) std::ranges::copy(solution_.beta, state_.anchor.data());
     run(problem_.smooth ? 0 : typical_violation(), gentle_kappa(rows_, team_, problem_.weight.data()));
     if (goal_.by_violation) match_beta_to_w();
@@ -50,31 +53,29 @@ class Newton final : Rounds {
     changes_ = state_.changes;
     context_.monitor.support = std::ssize(state_.free);
     // A smooth loss moves every β that is not zero, so summing afresh costs no more.
-    sum_rows(problem_.smooth);
+    if (problem_.smooth) std::ranges::fill(sum_, 0.0);
+    rows_.accumulate(team_, rows_.all(), (problem_.smooth ? state_.beta : state_.change).data(), sum_.data());
+    find_descent();
   }
 
-  void sum_rows(bool afresh) {
-    if (afresh) std::ranges::fill(sum_, 0.0);
-    rows_.accumulate(team_, rows_.all(), (afresh ? state_.beta : state_.change).data(),
-                     sum_.data());
+  void find_descent() {
     for (Index j = 0; j < penalised_; ++j) descent_[j] = sum_[j] - w()[j];
     for (Index j = penalised_; j < rows_.width(); ++j) {
       descent_[j] = sum_[j] - problem_.totals[j - penalised_] * rows_.view().bias;
     }
   }
 
-  void move_anchor() override {
-    std::ranges::copy(state_.beta, state_.anchor.data());
-    Vector pull;
-    for (Index i : state_.free) {
-      pull.push_back(kappa_ * problem_.weight[i] *
-                     (state_.residual[i] - std::copysign(problem_.epsilon, state_.beta[i])));
-    }
-    rows_.accumulate(team_, picks(state_.free), pull.data(), descent_.data());
-  }
+  void move_anchor() override { std::ranges::copy(state_.beta, state_.anchor.data()); }
 
-  // The most that a residual changes if w is replaced by Aᵀβ, as a share of what is allowed.
-  double drift() const { return longest_ * std::sqrt(dot(descent_, descent_)) / allowed(); }
+  // The most that a residual changes if w is replaced by Aᵀβ and the totals are restored, as a share
+  // of what is allowed.
+  double drift() const {
+    double shift = std::sqrt(ops().dot(descent_.data(), descent_.data(), penalised_));
+    for (Index j = penalised_; j < rows_.width(); ++j) {
+      shift += std::abs(descent_[j]) / rows_.view().bias * longest_;
+    }
+    return longest_ * shift / allowed();
+  }
   double allowed() const { return goal_.allowed_violation(rows_, w().data()); }
 
   Error error() const override {
@@ -94,9 +95,13 @@ class Newton final : Rounds {
   // the Newton step in β itself removes them.
   void match_beta_to_w() {
     if (solution_.status == Status::objective_floor) return;
-    for (int pass = 0; pass < 2; ++pass) {
-      sum_rows(true);
-      if (drift() < 1e-3) return;
+    double mass = 0;
+    for (double beta : state_.beta) mass += std::abs(beta);
+    if (drift() + 1e-15 * mass * longest_ * longest_ / allowed() < 0.1) return;
+    for (int pass = 0; pass < 3; ++pass) {
+      rows_.combine(state_.beta.data(), sum_.data());
+      find_descent();
+      if (drift() < 0.1) return;
       solve();
       axpy(1, direction_, w());
       for (Index i : state_.free) {
@@ -113,7 +118,7 @@ class Newton final : Rounds {
   Responses state_;
   Hessian hessian_;
   Vector sum_;          // Aᵀβ
-  double longest_ = 0;  // the largest ‖a‖
+  double longest_ = 0;  // the largest ‖x‖
 };
 
 }  // namespace

@@ -39,13 +39,13 @@ double line_search(double initial, F&& slope) {
 }  // namespace
 
 double gentle_kappa(const Rows& rows, Team& team, const double* weights) {
-  if (rows.count() > knob("GW", 2) * rows.width()) return kInfinity;
+  if (rows.count() > 3 * rows.width()) return kInfinity;
   const Vector norms = rows.norms(team);
-  return knob("GR", 100) * rows.count() / ops().dot(norms.data(), weights, rows.count());
+  return 300 * rows.count() / ops().dot(norms.data(), weights, rows.count());
 }
 
 void Rounds::run(double violation, double gentle) {
-  natural_kappa_ = smooth_ || !(violation > 1e-100) ? 1 : 1 / violation;
+  natural_kappa_ = smooth_ || !(violation > 1e-100) ? 1 : 0.5 / violation;
   kappa_ = gentle > 0 ? std::min(natural_kappa_, gentle) : natural_kappa_;
   move(0);
   while (!finished()) {
@@ -86,9 +86,9 @@ bool Rounds::finished() {
 
 // Early rounds need only be roughly solved. The last one goes on until the gradient is small.
 bool Rounds::round_is_over() const {
- if (smooth_) return kappa_ < 1 && steps_ > 0 && (solved_round() || decrement_ < knob("ES", 0.1) * penalty());
+ if (smooth_) return kappa_ < 1 && steps_ > 0 && (solved_round() || decrement_ < 0.1 * penalty());
   return steps_ > 0 && disagreement_ > goal_.tol / 2 &&
-         (solved_round() || decrement_ < knob("ETA", 0.1) * tally_.progress);
+         (solved_round() || decrement_ < 0.3 * tally_.progress);
 }
 
 void Rounds::next_round() {
@@ -101,22 +101,16 @@ void Rounds::next_round() {
   idle_rounds_ = idle ? idle_rounds_ + 1 : 0;
   best_ = std::min(best_, disagreement_);
   // A steeper loss is harder for Newton's method, so κ grows as fast as the steps allow.
-  const double growth = steps_ <= 2 ? (kappa_ < natural_kappa_ / 100 ? 30 : 5) : steps_ <= 8 ? knob("G2", 3) : knob("G3", 1.5);
+  const double fastest = kappa_ < natural_kappa_ / 100 ? 30 : 5;
+  const double growth = steps_ <= 2 ? fastest : steps_ <= 8 ? 2.5 : 1.3;
   kappa_ = std::min(kappa_ * growth, 1e12 * natural_kappa_);
   steps_ = 0;
-  // Most free β will be free again, though the new response throws them to a bound at first. So
-  // the first step is the one that would be exact if they all stayed.
   move_anchor();
-  if (knob("PRED", 1)) {  // KNOB
-    solve();
-    predicted_ = true;
-  }  // KNOB
   move(0);
 }
 
 void Rounds::step() {
-  const bool predicted = std::exchange(predicted_, false) && dot(descent_, direction_) > 0;
-  exact_ = !predicted && solve();
+  exact_ = solve();
   const double previous = std::exchange(decrement_, dot(descent_, direction_));
   aim();
   const double bend = ops().dot(direction_.data(), direction_.data(), penalised_);
@@ -125,14 +119,15 @@ void Rounds::step() {
     return simd::Slope{losses.first + t * bend - decrement_, losses.second + bend};
   };
   const double t = decrement_ > 0 ? line_search(-decrement_, derivatives) : 0;
-  const bool was_quadratic = changes_ == 0 && steps_ > 0;
+  const bool was_quadratic = quadratic_;
   if (t > 0) axpy(t, direction_, w());
   move(t);
-  // Within one quadratic piece the decrement collapses, unless it is all rounding.
+  // A short step with the same free β means that others crossed from bound to bound.
+ quadratic_ = changes_ == 0 && t > 0.9;
+ // Within one quadratic piece the decrement collapses, unless it is all rounding.
   const double rounding = 1e-26 * (penalty() + (goal_.by_violation ? 0 : tally_.loss));
-  settled_ = !predicted && (t == 0 || decrement_ <= rounding ||
-                            (was_quadratic && changes_ == 0 && decrement_ > previous / 2));
-  if (predicted) decrement_ = kInfinity;
+  const bool noise = decrement_ > previous / 2 && decrement_ < 1e-8 * (penalty() + tally_.loss);
+  settled_ = t == 0 || decrement_ <= rounding || (steps_ > 0 && was_quadratic && quadratic_ && noise);
   ++steps_;
   ++solution_.iterations;
 }

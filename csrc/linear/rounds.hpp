@@ -31,7 +31,7 @@ class Rounds {
         descent_(solution.w.size()),
         smooth_(smooth) {}
 
-  // `violation` is how wrong the start is on a typical row. The first smoothing is as wide, or
+  // `violation` is how wrong the start is on a typical row. The first smoothing is twice as wide, or
   // wider if κ would exceed `gentle`.
   void run(double violation, double gentle);
 
@@ -42,7 +42,7 @@ class Rounds {
   virtual simd::Slope slope(double t) = 0;
   // Follows w's step of t, and sets tally_, changes_ and descent_.
   virtual void move(double t) = 0;
-  // Anchors at β, and adds to descent_ what the new κ would if the free β stayed free.
+  // Makes β the anchor.
   virtual void move_anchor() = 0;
 
   // The error has two parts: β and the residuals disagree, and so do w and Aᵀβ.
@@ -67,7 +67,7 @@ class Rounds {
 
  private:
   bool finished();
-  bool solved_round() const { return settled_ || (steps_ > 0 && exact_ && changes_ == 0); }
+  bool solved_round() const { return settled_ || (steps_ > 0 && exact_ && quadratic_); }
   bool round_is_over() const;
   void next_round();
   void step();
@@ -76,8 +76,9 @@ class Rounds {
   double natural_kappa_ = 1, decrement_ = kInfinity, disagreement_ = kInfinity, best_ = kInfinity;
   Index steps_ = 0;        // in this round
   Index idle_rounds_ = 0;  // in a row, without progress
-  bool exact_ = false, predicted_ = false;
-  bool settled_ = false;  // the smoothed problem is solved to rounding
+  bool exact_ = false;
+  bool quadratic_ = false; // the last step stayed within one piece
+ bool settled_ = false;  // the smoothed problem is solved to rounding
 };
 
 }  // namespace fastsvm::linear

@@ -4,6 +4,8 @@
 #include <numeric>
 #include <stdexcept>
 
+#include "base/accurate_sum.hpp"
+
 namespace fastsvm::linear {
 namespace {
 
@@ -127,6 +129,16 @@ void Rows::accumulate(Team& team, Picks picks, const double* coef, double* w) co
         found += coef[k] != 0;
       }
       ops_->add(view_, {list, 0, found}, scale, sum);
+    }
+  });
+}
+
+void Rows::combine(const double* coef, double* w) const {
+  double mass = 0;
+  for (Index i = 0; i < count(); ++i) mass += std::abs(coef[i]);
+  sum_weights({w, static_cast<std::size_t>(width())}, mass, [&](auto&& term) {
+    for (Index i = 0; i < count(); ++i) {
+      if (coef[i] != 0) for_row(i, [&](Index j, double a) { term(j, coef[i], a); });
     }
   });
 }

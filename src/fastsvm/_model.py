@@ -87,6 +87,14 @@ class Model:
         rows = self.support if self.kernel.name == "precomputed" else None
         return _core.Expansion(self.kernel, self.vectors, self.pair_coef(), self.intercept, rows)
 
+    def linear_weights(self) -> Floats:
+        """(problems, features) for the linear kernel, summed as carefully as predictions are."""
+        steps = np.arange(self.vectors.shape[1] + 1)
+        unit = _checks.Csr(np.ones(steps[-1]), steps[:-1], steps, (steps[-1], steps[-1]))
+        zeros = np.zeros_like(self.intercept)
+        expansion = _core.Expansion(self.kernel, self.vectors, self.pair_coef(), zeros)
+        return np.ascontiguousarray(expansion.evaluate(unit, Control()).T)
+
     def pair_coef(self) -> Any:
         """The coefficients as (support vectors, problems): a `Csr` for several problems."""
         if len(self.intercept) == 1:

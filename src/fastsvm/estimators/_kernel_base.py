@@ -237,7 +237,7 @@ class KernelSVM(BaseEstimator):  # type: ignore[misc]
             coef.sum_duplicates()
             coef.data.flags.writeable = False
         else:
-            coef = _sign(model) * (by_pair.T @ self.support_vectors_)
+            coef = _sign(model) * model.linear_weights()
             coef.flags.writeable = False
         return coef
 
