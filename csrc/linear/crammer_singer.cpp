@@ -111,7 +111,7 @@ class BlockDescent {
       s_.find_residuals();
       const simd::Tally tally = s_.over_rows([&](Index i, Vector&) { return s_.measure(i); });
       solution_.error = relative_gap(tally.gap, dot(s_.w, s_.w) / 2 + tally.loss);
-      solution_.iterations = static_cast<Index>(std::ceil(passes));
+      solution_.iterations = std::min(static_cast<Index>(std::ceil(passes)), goal_.max_iter);
       if (knob("TRACE", 0))
         printf("passes %g err %g work %zu\n", passes, solution_.error, members_.size());  // KNOB
       const bool solved = solution_.error <= goal_.tol;
@@ -225,7 +225,7 @@ class JointNewton final : Rounds {
     s_.find_residuals();
     s_.accumulate(s_.beta, sum_);
     const double gap = s_.over_rows([&](Index i, Vector&) { return s_.measure(i); }).gap;
-    run(gap / std::accumulate(s_.problem.costs.begin(), s_.problem.costs.end(), 0.0), gentle_kappa(s_.rows, s_.team, s_.problem.costs.data()));
+    run(std::sqrt(gap / std::accumulate(s_.problem.costs.begin(), s_.problem.costs.end(), 0.0)), gentle_kappa(s_.rows, s_.team, s_.problem.costs.data()));
   }
 
  private:

@@ -33,15 +33,17 @@ class Newton final : Rounds {
   }
 
  private:
+  // An error δ in the scores puts a share δ/|r| of the rows on the wrong side, each by about δ.
   double typical_violation() const {
-    double weighted = 0, total = 0;
+    double gap = 0, size = 0, total = 0;
     for (Index i = 0; i < n_; ++i) {
       const double r = state_.residual[i], beta = state_.anchor[i], c = problem_.weight[i];
       const double room = r > 0 ? problem_.upper[i] - beta : beta - problem_.lower[i];
-      weighted += std::min(room, c) * std::max(std::abs(r) - problem_.epsilon, 0.0);
+      gap += std::min(room, c) * std::max(std::abs(r) - problem_.epsilon, 0.0);
+      size += c * std::abs(r);
       total += c;
     }
-    return weighted / total;
+    return std::sqrt(gap / total) * std::sqrt(size / total);
   }
 
   bool solve() override { return hessian_.solve(kappa_, descent_, direction_); }

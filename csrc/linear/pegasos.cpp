@@ -28,11 +28,11 @@ class Pegasos {
         v_centre_(ops().dot(v_, centre.data(), d_)),
         cells_(n_) {
     if (centre_squared_ > 0) rows.multiply(context.team, rows.all(), centre.data(), fitted_.data());
-    for (Index i = 0; i < n_; ++i) cells_[i] = {signed_[i], fitted_[i], 0};
+    for (Index i = 0; i < n_; ++i) cells_[i] = {signed_[i], fitted_[i]};
   }
 
-  // `credit` is what a row inside the margin adds to its count. False if time ran out.
-  bool pass(const std::vector<Index>& order, double credit) {
+  // Ends early if time runs out.
+void pass(const std::vector<Index>& order) {
     const Index batch = std::min(schedule_.batch, n_);
     const Index between_checks = 1 + static_cast<Index>(2e5 / rows_.cost());
     bool late = false;
@@ -44,14 +44,13 @@ class Pegasos {
         if (first + 16 < n_) simd::fetch(&cells_[order[first + 16]]);
         fitted_[0] = rows_.ops().dot_ahead(rows_.view(), {order.data(), first, n_}, v_);
       }
-      step(rows, batch, credit);
+      step(rows, batch);
       if (first < check_at) continue;
       check_at += between_checks;
       context_.team.check();
       late = context_.monitor.out_of_time();
     }
     fold();
-    return !late;
   }
 
   double objective() {
@@ -66,30 +65,13 @@ class Pegasos {
     return (schedule_.lambda * ops().dot(w, w, d_) + loss / n_) / 2;
   }
 
-  // A lower bound on the optimum. The share of its visits that found a row inside the margin tends
-  // to its dual variable; the heavier class is scaled down so that Σ αy = 0.
-  double dual(double credits) {
-    double sums[2] = {0, 0};
-    for (const Cell& cell : cells_) sums[cell.weight > 0] += std::abs(cell.weight) * cell.count;
-    double scales[2] = {1 / (credits * n_), 1 / (credits * n_)};
-    const bool heavier = sums[1] > sums[0];
-    if (schedule_.intercept_rate > 0 && sums[heavier] > 0)
-      scales[heavier] *= sums[!heavier] / sums[heavier];
-    for (Index i = 0; i < n_; ++i) {
-      fitted_[i] = cells_[i].weight * cells_[i].count * scales[cells_[i].weight > 0];
-    }
-    Vector sum(d_);
-    rows_.accumulate(context_.team, rows_.all(), fitted_.data(), sum.data());
-    return sums[0] * scales[0] + sums[1] * scales[1] - dot(sum, sum) / (2 * schedule_.lambda);
-  }
-
  private:
   struct Cell {
-    double weight, along_centre, count;
+    double weight, along_centre;
   };
 
   // fitted_ holds the batch's x·v. A short last batch takes a step to match.
-  void step(Picks rows, Index batch, double credit) {
+  void step(Picks rows, Index batch) {
     const Index size = rows.last - rows.first;
     const double t = static_cast<double>(walk_.steps + 1), clock = t + schedule_.shift;
     const double rate =
@@ -99,13 +81,13 @@ class Pegasos {
     double pull = 0, pull_centre = 0;
     bool violated = false;
     for (Index k = 0; k < size; ++k) {
-      Cell& cell = cells_[rows.list[rows.first + k]];
+      const Cell& cell = cells_[rows.list[rows.first + k]];
       const double f =
           scale_ * (fitted_[k] - v_centre_ - m_ * (cell.along_centre - centre_squared_)) + b_;
       fitted_[k] = 0;
       if (!(cell.weight * f < std::abs(cell.weight))) continue;
       violated = true;
-      cell.count += credit;
+      
       pull += fitted_[k] = cell.weight;
       pull_centre += cell.weight * cell.along_centre;
     }
@@ -118,7 +100,7 @@ class Pegasos {
       m_ += length * pull;
       um_ += total_ * length * pull;
       v_centre_ += length * pull_centre;
-      b_ += rate * schedule_.intercept_rate * pull / batch;
+ b_ += std::min(rate * schedule_.intercept_rate, 1.0) * pull / batch;
     }
     ++walk_.steps;
     const double weight = cube(t);
@@ -176,27 +158,19 @@ class Pegasos {
 }  // namespace
 
 Solution pegasos(const Rows& rows, const Vector& signed_weights, std::span<const double> centre,
-                 const Schedule& schedule, const Goal& goal, Context context, Walk& walk,
-                 Vector* history) {
+                 const Schedule& schedule, const Goal& goal, double bound, Context context, Walk& walk, Vector* history) {
   Pegasos method(rows, signed_weights, centre, schedule, context, walk);
   std::vector<Index> order(rows.count());
   std::iota(order.begin(), order.end(), 0);
   Random random(goal.seed);
   Solution solution;
-  double credits = 0, bound = 0;
-  for (Index bound_due = 1; !context.exhausted(goal, solution);) {
-    if (schedule.shuffle && schedule.batch < rows.count())
-      random.shuffle(order.data(), rows.count());
-    const double credit = static_cast<double>(++solution.iterations);
-    credits += credit;
-    const bool whole = method.pass(order, credit);
+  while (!context.exhausted(goal, solution)) {
+    if (schedule.shuffle && schedule.batch < rows.count()) random.shuffle(order.data(), rows.count());
+    method.pass(order);
+    ++solution.iterations;
     if (!history) continue;
     history->push_back(method.objective());
     if (goal.tol <= 0) continue;
-    if (whole && (solution.iterations >= bound_due || solution.iterations == goal.max_iter)) {
-      bound = std::max(bound, method.dual(credits));
-      bound_due = solution.iterations + 1 + solution.iterations / 8;
-    }
     solution.error = relative_gap(history->back() - bound, history->back());
     if (solution.error <= goal.tol) {
       solution.status = Status::optimal;

@@ -12,7 +12,7 @@ namespace fastsvm::linear {
 struct Schedule {
   double lambda;
   double scale, shift, power;  // step t has the length scale / (t + shift)^power
-  double intercept_rate;       // b's step as a multiple of that; 0 keeps b at 0
+  double intercept_rate;       // b's step as a multiple of that, up to 1; 0 keeps b at 0
   Index batch;
   bool average, shuffle;
 };
@@ -24,10 +24,9 @@ struct Walk {
   Index steps;
 };
 
-// Runs goal.max_iter passes, or until the duality gap is within goal.tol if that is positive.
+// Runs goal.max_iter passes, or until the objective is within a positive goal.tol of `bound`.
 // `signed_weights` are sᵢyᵢ. Each pass adds its objective to `history`, if there is one.
 Solution pegasos(const Rows& rows, const Vector& signed_weights, std::span<const double> centre,
-                 const Schedule& schedule, const Goal& goal, Context context, Walk& walk,
-                 Vector* history);
+                 const Schedule& schedule, const Goal& goal, double bound, Context context, Walk& walk, Vector* history);
 
 }  // namespace fastsvm::linear

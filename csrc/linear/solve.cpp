@@ -51,9 +51,11 @@ void solve(const Rows& rows, const Batch& batch, const Goal& goal, Context conte
       solutions.push_back(batch.start(k));
       clip_start(problems.back(), solutions.back());
     }
-    if (passes > 0) descend(rows, norms, problems, goal, passes, context, solutions);
+    // A single pass is only a head start, and an earlier w is a better one.
+    const bool descends = passes > (solutions[0].w.empty() ? 0 : 1);
+    if (descends) descend(rows, norms, problems, goal, passes, context, solutions);
     context.team.for_each(last - first, [&](Index k) {
-      if (passes == 0 || solutions[k].status == Status::stalled) {
+      if (!descends || solutions[k].status == Status::stalled) {
         (batch.l1 ? lasso : newton)(rows, problems[k], goal, context, solutions[k]);
       }
       batch.finish(first + k, solutions[k]);

@@ -48,6 +48,7 @@ def pegasos(
     walk: Walk,
     current: Floats,
     mean: Floats,
+    bounds: Floats,
     tol: float,
     max_iter: int,
     seed: int,
@@ -55,7 +56,7 @@ def pegasos(
     control: Control,
 ) -> tuple[_Report, Integers, list[list[float]]]:
     """Advance `current` and `mean`. Also returns the steps so far and, if `record`, the objective
-    after each pass. A `tol` of 0 runs all `max_iter` passes."""
+    after each pass. It stops within `tol` of `bounds`; a `tol` of 0 runs all `max_iter` passes."""
 
 def multiply(X: Any, weights: Floats, control: Control) -> Floats:
     """weights @ X.T in float64."""

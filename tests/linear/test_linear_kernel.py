@@ -46,7 +46,8 @@ def test_unscaled_columns_meet_the_kkt_conditions_exactly(cls, fit_intercept):
     model = cls(kernel="linear", fit_intercept=fit_intercept)
     y = targets(model, X, classes=2)
     beta = np.zeros(len(y))
-    beta[model.fit(X, y).support_] = model.dual_coef_[0]
+    model.fit(X, y)
+    beta[model.support_] = model.dual_coef_[0]
     exact = np.vectorize(Fraction, otypes=[object])
     w = (exact(beta) @ exact(X)).astype(float)
     assert_allclose(model.coef_[0], w, rtol=1e-9)

@@ -61,7 +61,8 @@ def test_steps_follow_the_formula(learning_rate, batch_size, fit_intercept, cont
     for t, rows in enumerate(np.tile(np.arange(n), passes).reshape(-1, size), start=1):
         pull = signs[rows] * (signs[rows] * (Z[rows] @ w + b) < 1) / size
         rate = RATES[learning_rate](t, regularisation)
-        w, b = w - rate * (regularisation * w - pull @ Z[rows]), b + rate * intercept_rate * pull.sum()
+        w = w - rate * (regularisation * w - pull @ Z[rows])
+        b += min(rate * intercept_rate, 1) * pull.sum()
         path.append(np.r_[w, b - w @ centre])
     mean = np.average(path, axis=0, weights=np.arange(1.0, len(path) + 1) ** 3)
 

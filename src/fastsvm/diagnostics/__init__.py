@@ -4,6 +4,7 @@
     report.py     the result; `summarise` and `combine` build one from any family's rows
     render.py     a report as text, HTML or a dict
     kernel.py     the kernel SVMs; `diagnose_model` needs no scikit-learn
+    linear.py     the linear SVMs, by their duality gap
     matching.py   whether the data are the model's own
     advice.py     what the numbers suggest changing
 
@@ -27,6 +28,9 @@ __all__ = ["NuChain", "Report", "Samples", "diagnose", "diagnose_model"]
 _FAMILIES = {
     "KernelSVM": ".kernel",
     "BaseLibSVM": ".scikit_learn",
+    "LinearSVC": ".linear",
+    "LinearSVR": ".linear",
+    "PegasosClassifier": ".linear",
 }
 
 

@@ -9,9 +9,13 @@ from __future__ import annotations
 import time
 from typing import Any
 
+import numpy as np
+
 from .. import _core, _linear
 from .._control import Control
-from .._dual import Duals, Solutions, Stopping
+from .._dual import Duals, Floats, Solutions, Stopping
+from .._formulations import soft_margin
+from .._problems import Problems
 
 MAX_STEPS = 2000
 """Newton steps, or passes over the rows, after which SMO takes over wherever they got to."""
@@ -40,3 +44,14 @@ class LinearGram(_core.Gram):
 
 def gram_class(kernel: _core.KernelLike) -> type[_core.Gram]:
     return LinearGram if kernel.name == "linear" else _core.Gram
+
+
+def soft_margin_dual(
+    X: Any, signs: Floats, caps: Floats, fit_intercept: bool, tol: float, control: Control
+) -> Floats:
+    """A feasible and nearly optimal β for C-SVC on all rows of X, with 0 ≤ α ≤ caps."""
+    rows = np.arange(len(signs), dtype=np.int64)
+    problems = Problems(np.array([0, len(rows)]), rows, signs, caps, np.zeros_like(rows))
+    duals = soft_margin(problems, caps, fit_intercept)
+    _linear.solve_duals(X, duals, duals.beta, tol, MAX_STEPS, control)
+    return duals.beta.ravel()

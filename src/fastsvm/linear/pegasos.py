@@ -11,6 +11,7 @@ from .. import _checks, _linear
 from .._control import Control
 from .._dual import Floats, Integers
 from .._progress import Progress
+from .kernel_dual import soft_margin_dual
 from .model import Report
 from .objective import Objective, make_objective
 from .settings import LinearSettings
@@ -113,18 +114,12 @@ def descend(
         seed = (settings.seed + int(walk.steps[0])) % 2**64
         limits = (0.0, 1) if streaming else (float(settings.tol or 0), int(settings.max_iter))
         with explained_overflow(current):
-            report, steps, histories = _linear.pegasos(
-                X,
-                objective,
-                schedule,
-                walk,
-                current,
-                mean,
-                *limits,
-                seed,
-                not streaming,
-                progress.control(),
-            )
+            bounds = np.zeros(count)
+            for k in range(count if limits[0] else 0):
+                bound = _lower_bound(settings, X, *objective.terms(k), progress.control())
+                bounds[k] = bound * schedule.regularisation
+            arguments = current, mean, bounds, *limits, seed, not streaming, progress.control()
+            report, steps, histories = _linear.pegasos(X, objective, schedule, walk, *arguments)
         progress.advance(count)
     # A function that finished early keeps its last value.
     history = np.empty((max(map(len, histories)), count))
@@ -132,6 +127,16 @@ def descend(
         column[: len(values)], column[len(values) :] = values, values[-1] if values else np.nan
     walk = walk._replace(current=current, mean=mean, steps=steps, rows_seen=seen)
     return walk, Report(*report), history / schedule.regularisation
+
+
+def _lower_bound(
+    settings: PegasosSettings, X: Any, signs: Floats, weights: Floats, control: Control
+) -> float:
+    """Sub-gradient descent cannot tell how far it is from the minimum. A dual solver can, for the
+    cost of a few dozen passes."""
+    caps = settings.C * weights
+    beta = soft_margin_dual(X, signs, caps, settings.fit_intercept, (settings.tol or 1) / 10, control)
+    return float(beta @ signs - np.square(_linear.combine(X, beta[None], control)).sum() / 2)
 
 
 def _first_walk(settings: PegasosSettings, X: Any, objective: Objective, control: Control) -> Walk:
