@@ -12,12 +12,15 @@ import sys
 import time
 import warnings
 from functools import partial
+from pathlib import Path
 
 import numpy as np
-from asv import data
 from sklearn import linear_model, svm
 
 import fastsvm
+
+sys.path.append(str(Path(__file__).parent / "asv"))
+import data
 
 THREADS = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
 
@@ -62,7 +65,9 @@ def text():
     def multicore(solver, tol):
         model = liblinearutil.train(problem, f"-q -s {solver} -e {tol} -m {THREADS}")
         sign = model.get_labels()[0]
-        return sign * np.pad(np.ctypeslib.as_array(model.w, [model.nr_feature]), (0, X.shape[1] - model.nr_feature))
+        return sign * np.pad(
+            np.ctypeslib.as_array(model.w, [model.nr_feature]), (0, X.shape[1] - model.nr_feature)
+        )
 
     def snap(loss, tol):
         model = SupportVectorMachine(loss=loss, tol=tol, n_jobs=THREADS, regularizer=1.0)
@@ -76,7 +81,9 @@ def text():
         race("fastsvm", partial(ours, loss), [1e-4])
         for solver in solvers:
             loosest = 4 * (solver == 2)  # the primal solver's tolerance is relative
-            race(f"liblinear-multicore -s {solver}", partial(multicore, solver), tolerances[loosest:])
+            race(
+                f"liblinear-multicore -s {solver}", partial(multicore, solver), tolerances[loosest:]
+            )
         race("snapml", partial(snap, loss), tolerances[4:])
         race("scikit-learn", partial(scikit_learn, loss), tolerances)
 
@@ -88,7 +95,16 @@ def pegasos():
         print(f"{name}, C={C}")
 
         def value(model, X=X, y=y, C=C):
-            return objective(X, y, model.coef_.ravel() if not hasattr(model.coef_, "toarray") else model.coef_.toarray()[0], model.intercept_[0], C, 1)
+            return objective(
+                X,
+                y,
+                model.coef_.ravel()
+                if not hasattr(model.coef_, "toarray")
+                else model.coef_.toarray()[0],
+                model.intercept_[0],
+                C,
+                1,
+            )
 
         best = value(fastsvm.SVC(kernel="linear", C=C).fit(X, y))
         sgd = partial(linear_model.SGDClassifier, alpha=1 / (C * len(y)), random_state=0)

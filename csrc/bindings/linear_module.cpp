@@ -240,8 +240,8 @@ py::tuple solve_duals(py::handle X, py::handle source, Output answer, double tol
 }
 
 py::tuple run_pegasos(py::handle X, py::handle source, py::handle settings, py::handle state,
-                      Output current, Output mean, const Array<double>& bounds, double tol, Index max_iter, std::uint64_t seed,
-                      bool record, py::handle control) {
+                      Output current, Output mean, const Array<double>& bounds, double tol,
+                      Index max_iter, std::uint64_t seed, bool record, py::handle control) {
   const Matrix x = as_matrix(X);
   const Objective objective(source, x.rows);
   const Index count = objective.count, width = x.columns + 1;
@@ -256,7 +256,7 @@ py::tuple run_pegasos(py::handle X, py::handle source, py::handle settings, py::
                           settings.attr("shuffle").cast<bool>()};
   require(schedule.batch > 0 && x.rows > 0, "a batch must not be empty");
   require(bounds.size() == count, "each function needs a bound");
-const auto centre = field<double>(state, "centre", x.columns);
+  const auto centre = field<double>(state, "centre", x.columns);
   const auto started = field<Index>(state, "steps", count);
   std::vector<Index> steps(started.data(), started.data() + count);
   const auto iterates = writable(current, count * width), means = writable(mean, count * width);
@@ -270,7 +270,9 @@ const auto centre = field<double>(state, "centre", x.columns);
       Vector signed_weights(x.rows);
       for (Index i = 0; i < x.rows; ++i) signed_weights[i] = problem.target[i] * problem.weight[i];
       Walk walk{iterates.subspan(k * width, width), means.subspan(k * width, width), steps[k]};
-      reports.set(k, pegasos(rows, signed_weights, as_span(centre), schedule, {tol, max_iter, seed}, bounds.data()[k], {team, monitor}, walk, record ? &histories[k] : nullptr));
+      reports.set(
+          k, pegasos(rows, signed_weights, as_span(centre), schedule, {tol, max_iter, seed},
+                     bounds.data()[k], {team, monitor}, walk, record ? &histories[k] : nullptr));
       steps[k] = walk.steps;
       ++monitor.solved;
     });
@@ -299,12 +301,10 @@ Output combine(py::handle X, const Array<double>& coef, py::handle control) {
   Output result({count, x.columns});
   double* out = result.mutable_data();
   run_released(control, [&](Team& team, Monitor&) {
-    
     const RowMajor layout(x, team);
     const Rows rows({layout.matrix(), x.rows});
-    team.for_each(count, count * x.rows * rows.cost(), [&](Index k) {
-      rows.combine(coef.data() + k * x.rows, out + k * x.columns);
-    });
+    team.for_each(count, count * x.rows * rows.cost(),
+                  [&](Index k) { rows.combine(coef.data() + k * x.rows, out + k * x.columns); });
   });
   return result;
 }
@@ -326,8 +326,8 @@ PYBIND11_MODULE(_linear, module) {
   module.def("solve_duals", solve_duals, "X"_a, "duals"_a, "beta"_a.noconvert(), "tol"_a,
              "max_iter"_a, "control"_a);
   module.def("pegasos", run_pegasos, "X"_a, "objective"_a, "schedule"_a, "walk"_a,
-             "current"_a.noconvert(), "mean"_a.noconvert(), "bounds"_a, "tol"_a, "max_iter"_a, "seed"_a,
-             "record"_a, "control"_a);
+             "current"_a.noconvert(), "mean"_a.noconvert(), "bounds"_a, "tol"_a, "max_iter"_a,
+             "seed"_a, "record"_a, "control"_a);
   module.def("multiply", multiply, "X"_a, "weights"_a, "control"_a);
   module.def("combine", combine, "X"_a, "coef"_a, "control"_a);
   module.def("squared_norms", squared_norms, "X"_a, "control"_a);

@@ -1,6 +1,5 @@
 #include "linear/crammer_singer.hpp"
 
-#include <cstdio>  //KNOB
 #include <numeric>
 
 #include "linear/descent.hpp"
@@ -10,10 +9,6 @@
 
 namespace fastsvm::linear {
 namespace {
-double knob(const char* name, double value) {
-  const char* s = std::getenv(name);
-  return s ? std::atof(s) : value;
-}  // KNOB
 
 // Projects z onto {z ≤ 0, Σ z = -cost}, which is where β - cost·[m = y] lies (Michelot 1986).
 void project(double* z, Index size, double cost) {
@@ -112,8 +107,6 @@ class BlockDescent {
       const simd::Tally tally = s_.over_rows([&](Index i, Vector&) { return s_.measure(i); });
       solution_.error = relative_gap(tally.gap, dot(s_.w, s_.w) / 2 + tally.loss);
       solution_.iterations = std::min(static_cast<Index>(std::ceil(passes)), goal_.max_iter);
-      if (knob("TRACE", 0))
-        printf("passes %g err %g work %zu\n", passes, solution_.error, members_.size());  // KNOB
       const bool solved = solution_.error <= goal_.tol;
       if (!solved && context_.exhausted(goal_, solution_)) return;
       if (solved || patience.lost(passes, solution_.error)) {
@@ -125,7 +118,7 @@ class BlockDescent {
       const double share = (members_.size() + 20.0) / (s_.n * s_.classes + 20.0);
       for (double spent = 0; spent < 0.5 && !context_.monitor.out_of_time(); spent += share) {
         passes += share;
-        if (pass(norms) < knob("CSG", 0.1) * tally.gap) break;
+        if (pass(norms) < 0.1 * tally.gap) break;
       }
     }
   }
@@ -225,7 +218,8 @@ class JointNewton final : Rounds {
     s_.find_residuals();
     s_.accumulate(s_.beta, sum_);
     const double gap = s_.over_rows([&](Index i, Vector&) { return s_.measure(i); }).gap;
-    run(std::sqrt(gap / std::accumulate(s_.problem.costs.begin(), s_.problem.costs.end(), 0.0)), gentle_kappa(s_.rows, s_.team, s_.problem.costs.data()));
+    run(std::sqrt(gap / std::accumulate(s_.problem.costs.begin(), s_.problem.costs.end(), 0.0)),
+        gentle_kappa(s_.rows, s_.team, s_.problem.costs.data()));
   }
 
  private:

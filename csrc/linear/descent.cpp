@@ -1,15 +1,10 @@
 #include "linear/descent.hpp"
 
-#include <cstdio>
 #include <numeric>
 
 namespace fastsvm::linear {
 namespace {
 
-double knob(const char* name, double value) {
-  const char* s = std::getenv(name);
-  return s ? std::atof(s) : value;
-}  // KNOB
 using simd::Sweep;
 
 // As in successive over-relaxation, any factor below 2 still gains, and a modest one gains most.
@@ -32,8 +27,8 @@ class Descent {
         cells_(n_ * Sweep::kFields * lanes_, 0.0),
         w_(rows.width() * lanes_, 0.0),
         order_(n_),
-        sweep_{cells_.data(),      norms.data(), w_.data(), problems[0].epsilon,
-               problems[0].smooth, kInfinity, kOverRelaxation, true},
+        sweep_{cells_.data(),      norms.data(), w_.data(),       problems[0].epsilon,
+               problems[0].smooth, kInfinity,    kOverRelaxation, true},
         visit_(count_ > 1 ? rows.ops().bundle_sweep : rows.ops().sweep),
         piece_(1 + static_cast<Index>(2e5 / rows.cost())) {}
 
@@ -51,14 +46,10 @@ class Descent {
       first.error = estimate;
       over = context_.exhausted(goal_, first);
       // Rows that left may have to return, so all are checked whenever much has changed.
-      const bool due = estimate <= goal_.tol * knob("DUE", 1.0) ||
-                       (active_ < n_ / 2 && estimate < checked / knob("DROP", 100)) ||
+      const bool due = estimate <= goal_.tol || (active_ < n_ / 2 && estimate < checked / 100) ||
                        passes > passes_at_check + 10;
-      if (knob("TRACE", 0))
-        printf("pass %.2f active %ld est %.3g\n", passes, active_, estimate);  // KNOB
       if (over || due) {
         checked = check();
-        if (knob("TRACE", 0)) printf("  check active %ld err %.3g\n", active_, checked);  // KNOB
         passes += 0.25;
         passes_at_check = passes;
         if (checked <= goal_.tol) break;
@@ -152,7 +143,7 @@ class Descent {
   void set_slack(const Tallies& tallies) {
     sweep_.slack = 0;
     for (const simd::Tally& tally : tallies) {
-      sweep_.slack = std::max(sweep_.slack, knob("SLACK", 0.3) * tally.violation + 1e-300);
+      sweep_.slack = std::max(sweep_.slack, 0.3 * tally.violation + 1e-300);
     }
   }
 

@@ -30,7 +30,8 @@ Index conjugate_gradients(const Operator& times, const Operator& precondition, c
 
 // Scaling by the whole diagonal would scatter the many eigenvalues that equal 1, so it is damped
 // (Hsia, Chiang and Lin 2018).
-Operator jacobi(Team& team, const Rows& rows, const std::vector<Index>& list, const double* weights, double kappa) {
+Operator jacobi(Team& team, const Rows& rows, const std::vector<Index>& list, const double* weights,
+                double kappa) {
   Vector diagonal(rows.width());
   sum_ranges(team, std::ssize(list), 2 * rows.cost(), diagonal.data(), rows.width(),
              [&](Index first, Index last, double* sum) {

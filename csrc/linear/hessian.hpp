@@ -21,12 +21,14 @@ Index conjugate_gradients(const Operator& times, const Operator& precondition, c
                           double accuracy, const std::function<bool(Index)>& proceed, Vector& s);
 
 // A diagonal preconditioner for I + κ Σ c a aᵀ over the listed rows, or for several copies of it.
-Operator jacobi(Team& team, const Rows& rows, const std::vector<Index>& list, const double* weights, double kappa);
+Operator jacobi(Team& team, const Rows& rows, const std::vector<Index>& list, const double* weights,
+                double kappa);
 
 class Hessian {
  public:
   // `free` is increasing and may change between solves. `weights` has c for every row.
-  Hessian(const Rows& rows, const std::vector<Index>& free, const double* weights, Team& team, const Monitor& monitor)
+  Hessian(const Rows& rows, const std::vector<Index>& free, const double* weights, Team& team,
+          const Monitor& monitor)
       : rows_(rows), free_(free), weights_(weights), team_(team), monitor_(monitor) {}
 
   // Returns whether the answer is exact but for rounding.
@@ -43,7 +45,7 @@ class Hessian {
   const double* weights_;
   Team& team_;
   const Monitor& monitor_;
-  
+
   Symmetric factor_;
   double iterations_ = 20;  // what conjugate gradients took last time
   OuterSum outer_;

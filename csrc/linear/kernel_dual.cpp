@@ -80,7 +80,7 @@ void minimise(simd::RowView view, Vector& norms, double length, const Problem& p
 void solve_kernel_dual(simd::RowView view, const Vector& diagonal, Problem& problem,
                        const Goal& goal, Context context, Solution& solution) {
   if (context.exhausted(goal, solution)) return;
-const Index n = view.count;
+  const Index n = view.count;
   Vector norms = Rows(view).norms(context.team);
   const double mean_norm = std::accumulate(norms.begin(), norms.end(), 0.0) / n;
   problem.smooth = !diagonal.empty();

@@ -1,6 +1,5 @@
 #include "linear/lasso.hpp"
 
-#include <cstdio>  //KNOB
 #include <numeric>
 
 #include "linear/hessian.hpp"
@@ -9,10 +8,6 @@
 
 namespace fastsvm::linear {
 namespace {
-double knob(const char* name, double value) {
-  const char* s = std::getenv(name);
-  return s ? std::atof(s) : value;
-}  // KNOB
 
 // Collinear columns make H singular. With this share added to its diagonal, the step runs along the
 // flat direction until a weight reaches zero.
@@ -54,7 +49,8 @@ class GramModel {
 // H = BᵀB, where B is a copy, by column, of the free rows' entries in the working set, times √c.
 class ColumnModel {
  public:
-  ColumnModel(const Rows& rows, const std::vector<Index>& free, const double* weights, const std::vector<Index>& columns, Team& team)
+  ColumnModel(const Rows& rows, const std::vector<Index>& free, const double* weights,
+              const std::vector<Index>& columns, Team& team)
       : team_(team),
         height_(std::ssize(free)),
         dense_(!rows.sparse()),
@@ -194,7 +190,7 @@ bool minimise_model(Model& model, const Vector& g, double enough, Random& random
       if (gain > 0) {
         for (Index p = 0; p < size; ++p) w[support[p]] = next[p];
         axpy(1, moved, image);
- return reach < 1;
+        return reach < 1;
       }
       if (!(t > reach)) return false;
     }
@@ -212,12 +208,12 @@ bool minimise_model(Model& model, const Vector& g, double enough, Random& random
       if (best != w[j]) model.push(j, best - w[j], image);
       w[j] = best;
     }
-    if (knob("TRACE", 0) > 1) printf("   sweep %d %g / %g\n", sweep, total, enough);  // KNOB
     if (total <= enough) return true;
     if (sweep % kSweepsPerSolve != 0) continue;
-    for (int solves = 1; follow_signs() && solves < sweep / 2; ++solves) {}
-}
-return false;
+    for (int solves = 1; follow_signs() && solves < sweep / 2; ++solves) {
+    }
+  }
+  return false;
 }
 
 class Lasso {
@@ -234,15 +230,12 @@ class Lasso {
         random_(goal.seed) {}
 
   // Returns early, with false, if `impatient` and progress is slow.
- bool run(bool impatient) {
+  bool run(bool impatient) {
     loss_ = state_.move(0, 1).loss;
     // Only a full step leaves exact zeros, so the last one should be full.
     for (double t = 1, idle = 0;;) {
       const double before = solution_.error;
       solution_.error = measure();
- if (knob("TRACE", 0))
-        printf("it %ld t %g P %.10g err %g supp %ld\n", solution_.iterations, t, norm(w_) + loss_,
-               solution_.error, context_.monitor.support.load());  // KNOB
       const bool solved = solution_.error <= goal_.tol;
       idle = solved || (flat_ && !(solution_.error < before / 2)) ? idle + 1 : 0;
       if ((solved && t == 1) || idle > 3) {
@@ -250,15 +243,15 @@ class Lasso {
         break;
       }
       if (context_.exhausted(goal_, solution_)) break;
-      if (impatient && (laboured_ > 0 || solution_.iterations >= knob("LI", 15))) return false;
- t = advance(propose());
+      if (impatient && (laboured_ > 0 || solution_.iterations >= 15)) return false;
+      t = advance(propose());
       ++solution_.iterations;
     }
     solution_.beta.assign(state_.beta.data(), state_.beta.data() + rows_.count());
-return true;
+    return true;
   }
 
-  private:
+ private:
   static double norm(const Vector& w) {
     return std::accumulate(w.begin(), w.end(), 0.0,
                            [](double s, double x) { return s + std::abs(x); });
@@ -305,14 +298,14 @@ return true;
     if (rows_.width() <= kLargestFactor && by_gram < std::max(30 * n * rows_.cost(), 1e6)) {
       outer_.update(context_.team, rows_, state_.free, problem_.weight.data());
       GramModel model(outer_.matrix(), context_.team);
-      minimise_model(model, push_, knob("LG", 0.003) * enough(w_, push_), random_, context_, next);
+      minimise_model(model, push_, 0.003 * enough(w_, push_), random_, context_, next);
       return next;
     }
     const std::vector<Index> columns = working_set();
     Vector w, push;
     for (Index j : columns) w.push_back(w_[j]), push.push_back(push_[j]);
     ColumnModel model(rows_, state_.free, problem_.weight.data(), columns, context_.team);
-        laboured_ += !minimise_model(model, push, knob("LC", 0.1) * enough(w, push), random_, context_, w);
+    laboured_ += !minimise_model(model, push, 0.1 * enough(w, push), random_, context_, w);
     for (std::size_t p = 0; p < columns.size(); ++p) next[columns[p]] = w[p];
     return next;
   }
@@ -348,8 +341,8 @@ return true;
   OuterSum outer_;
   Vector push_;  // Aᵀβ, which is minus the loss's gradient
   double loss_ = 0;
-  int laboured_ = 0; // models that were too hard to minimise
- bool flat_ = false;  // the last step gained nothing beyond rounding
+  int laboured_ = 0;   // models that were too hard to minimise
+  bool flat_ = false;  // the last step gained nothing beyond rounding
 };
 
 }  // namespace

@@ -27,7 +27,8 @@ class Newton final : Rounds {
       longest_ = std::sqrt(std::max(std::ranges::max(rows_.norms(team_)) - bias * bias, 0.0));
     }
     if (!problem_.smooth) std::ranges::copy(solution_.beta, state_.anchor.data());
-    run(problem_.smooth ? 0 : typical_violation(), gentle_kappa(rows_, team_, problem_.weight.data()));
+    run(problem_.smooth ? 0 : typical_violation(),
+        gentle_kappa(rows_, team_, problem_.weight.data()));
     if (goal_.by_violation) match_beta_to_w();
     solution_.beta.assign(state_.beta.data(), state_.beta.data() + n_);
   }
@@ -56,7 +57,8 @@ class Newton final : Rounds {
     context_.monitor.support = std::ssize(state_.free);
     // A smooth loss moves every β that is not zero, so summing afresh costs no more.
     if (problem_.smooth) std::ranges::fill(sum_, 0.0);
-    rows_.accumulate(team_, rows_.all(), (problem_.smooth ? state_.beta : state_.change).data(), sum_.data());
+    rows_.accumulate(team_, rows_.all(), (problem_.smooth ? state_.beta : state_.change).data(),
+                     sum_.data());
     find_descent();
   }
 
@@ -69,8 +71,8 @@ class Newton final : Rounds {
 
   void move_anchor() override { std::ranges::copy(state_.beta, state_.anchor.data()); }
 
-  // The most that a residual changes if w is replaced by Aᵀβ and the totals are restored, as a share
-  // of what is allowed.
+  // The most that a residual changes if w is replaced by Aᵀβ and the totals are restored, as a
+  // share of what is allowed.
   double drift() const {
     double shift = std::sqrt(ops().dot(descent_.data(), descent_.data(), penalised_));
     for (Index j = penalised_; j < rows_.width(); ++j) {

@@ -32,7 +32,7 @@ class Pegasos {
   }
 
   // Ends early if time runs out.
-void pass(const std::vector<Index>& order) {
+  void pass(const std::vector<Index>& order) {
     const Index batch = std::min(schedule_.batch, n_);
     const Index between_checks = 1 + static_cast<Index>(2e5 / rows_.cost());
     bool late = false;
@@ -87,7 +87,7 @@ void pass(const std::vector<Index>& order) {
       fitted_[k] = 0;
       if (!(cell.weight * f < std::abs(cell.weight))) continue;
       violated = true;
-      
+
       pull += fitted_[k] = cell.weight;
       pull_centre += cell.weight * cell.along_centre;
     }
@@ -100,7 +100,7 @@ void pass(const std::vector<Index>& order) {
       m_ += length * pull;
       um_ += total_ * length * pull;
       v_centre_ += length * pull_centre;
- b_ += std::min(rate * schedule_.intercept_rate, 1.0) * pull / batch;
+      b_ += std::min(rate * schedule_.intercept_rate, 1.0) * pull / batch;
     }
     ++walk_.steps;
     const double weight = cube(t);
@@ -158,14 +158,16 @@ void pass(const std::vector<Index>& order) {
 }  // namespace
 
 Solution pegasos(const Rows& rows, const Vector& signed_weights, std::span<const double> centre,
-                 const Schedule& schedule, const Goal& goal, double bound, Context context, Walk& walk, Vector* history) {
+                 const Schedule& schedule, const Goal& goal, double bound, Context context,
+                 Walk& walk, Vector* history) {
   Pegasos method(rows, signed_weights, centre, schedule, context, walk);
   std::vector<Index> order(rows.count());
   std::iota(order.begin(), order.end(), 0);
   Random random(goal.seed);
   Solution solution;
   while (!context.exhausted(goal, solution)) {
-    if (schedule.shuffle && schedule.batch < rows.count()) random.shuffle(order.data(), rows.count());
+    if (schedule.shuffle && schedule.batch < rows.count())
+      random.shuffle(order.data(), rows.count());
     method.pass(order);
     ++solution.iterations;
     if (!history) continue;

@@ -27,6 +27,7 @@ struct Walk {
 // Runs goal.max_iter passes, or until the objective is within a positive goal.tol of `bound`.
 // `signed_weights` are sᵢyᵢ. Each pass adds its objective to `history`, if there is one.
 Solution pegasos(const Rows& rows, const Vector& signed_weights, std::span<const double> centre,
-                 const Schedule& schedule, const Goal& goal, double bound, Context context, Walk& walk, Vector* history);
+                 const Schedule& schedule, const Goal& goal, double bound, Context context,
+                 Walk& walk, Vector* history);
 
 }  // namespace fastsvm::linear

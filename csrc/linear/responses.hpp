@@ -34,9 +34,9 @@ class Responses {
   simd::Tally move(double t, double kappa) {
     simd::Tally total;
     for (const simd::Tally& part : over_chunks(1.5, [&](Index first, Index last) {
-           
-double is_free[kChunk];
-const simd::Tally part = ops().respond(view(kappa), first, last, t, along_.data(), change.data(), is_free);
+           double is_free[kChunk];
+           const simd::Tally part =
+               ops().respond(view(kappa), first, last, t, along_.data(), change.data(), is_free);
            list_free(first, last, is_free);
            return part;
          })) {
@@ -45,7 +45,8 @@ const simd::Tally part = ops().respond(view(kappa), first, last, t, along_.data(
     free.clear();
     changes = 0;
     for (Index k = 0; k < std::ssize(chunks_); ++k) {
-      for (Index p = k * kChunk; p < k * kChunk + chunks_[k].free; ++p) free.push_back(k * kChunk + listed_[p]);
+      for (Index p = k * kChunk; p < k * kChunk + chunks_[k].free; ++p)
+        free.push_back(k * kChunk + listed_[p]);
       changes += chunks_[k].changes;
     }
     return total;
@@ -102,9 +103,9 @@ const simd::Tally part = ops().respond(view(kappa), first, last, t, along_.data(
   Buffer<double> residual = Problem::padded(rows_.count());
   Buffer<double> anchor = Problem::padded(problem_.smooth ? 0 : rows_.count());
   Buffer<double> beta = Problem::padded(rows_.count());
-  Buffer<double> change = Problem::padded(rows_.count());     // of β, in the last move
+  Buffer<double> change = Problem::padded(rows_.count());  // of β, in the last move
   std::vector<Index> free;  // the rows whose β is strictly inside its box, and off the kink
-  Index changes = 0;  // how many of them came or went in the last move
+  Index changes = 0;        // how many of them came or went in the last move
 };
 
 }  // namespace fastsvm::linear

@@ -1,14 +1,8 @@
 #include "linear/rounds.hpp"
 
-#include <cstdio>  //KNOB
-
 namespace fastsvm::linear {
 namespace {
 
-double knob(const char* name, double value) {
-  const char* s = std::getenv(name);
-  return s ? std::atof(s) : value;
-}  // KNOB
 // The step t > 0 that nearly minimises a convex, piecewise quadratic function whose derivative at 0
 // is `initial` < 0. slope(t) gives its two derivatives. Returns 0 if there is no descent.
 template <class F>
@@ -62,15 +56,11 @@ Rounds::Error Rounds::error() const {
 
 bool Rounds::finished() {
   const bool softened = smooth_ && kappa_ < 1;
- const Error now = softened ? Error{kInfinity, kInfinity} : error();
+  const Error now = softened ? Error{kInfinity, kInfinity} : error();
   disagreement_ = now.disagreement;
   // On huge columns, rounding alone keeps the gradient large, though no step can gain from it.
   const bool rounding = settled_ && exact_ && decrement_ < 1e-12 * (penalty() + tally_.loss);
   solution_.error = rounding ? now.disagreement : now.total;
-  if (knob("TRACE", 0))
-    printf("it %ld kappa %.2g chg %ld P %.9g dis %.2g err %.2g dec %.2g moved %.2g exact %d\n",
-           solution_.iterations, kappa_, changes_, penalty() + tally_.loss, disagreement_,
-           solution_.error, decrement_, tally_.progress, exact_);  // KNOB
   const bool stuck = settled_ && (smooth_ ? !softened : disagreement_ <= goal_.tol / 2);
   if (solution_.error <= goal_.tol) {
     solution_.status = Status::optimal;
@@ -86,7 +76,7 @@ bool Rounds::finished() {
 
 // Early rounds need only be roughly solved. The last one goes on until the gradient is small.
 bool Rounds::round_is_over() const {
- if (smooth_) return kappa_ < 1 && steps_ > 0 && (solved_round() || decrement_ < 0.1 * penalty());
+  if (smooth_) return kappa_ < 1 && steps_ > 0 && (solved_round() || decrement_ < 0.1 * penalty());
   return steps_ > 0 && disagreement_ > goal_.tol / 2 &&
          (solved_round() || decrement_ < 0.3 * tally_.progress);
 }
@@ -123,11 +113,12 @@ void Rounds::step() {
   if (t > 0) axpy(t, direction_, w());
   move(t);
   // A short step with the same free β means that others crossed from bound to bound.
- quadratic_ = changes_ == 0 && t > 0.9;
- // Within one quadratic piece the decrement collapses, unless it is all rounding.
+  quadratic_ = changes_ == 0 && t > 0.9;
+  // Within one quadratic piece the decrement collapses, unless it is all rounding.
   const double rounding = 1e-26 * (penalty() + (goal_.by_violation ? 0 : tally_.loss));
   const bool noise = decrement_ > previous / 2 && decrement_ < 1e-8 * (penalty() + tally_.loss);
-  settled_ = t == 0 || decrement_ <= rounding || (steps_ > 0 && was_quadratic && quadratic_ && noise);
+  settled_ =
+      t == 0 || decrement_ <= rounding || (steps_ > 0 && was_quadratic && quadratic_ && noise);
   ++steps_;
   ++solution_.iterations;
 }

@@ -31,8 +31,8 @@ class Rounds {
         descent_(solution.w.size()),
         smooth_(smooth) {}
 
-  // `violation` is how wrong the start is on a typical row. The first smoothing is twice as wide, or
-  // wider if κ would exceed `gentle`.
+  // `violation` is how wrong the start is on a typical row. The first smoothing is twice as wide,
+  // or wider if κ would exceed `gentle`.
   void run(double violation, double gentle);
 
   // Sets direction_ to Newton's step for descent_. Returns whether it is exact but for rounding.
@@ -77,8 +77,8 @@ class Rounds {
   Index steps_ = 0;        // in this round
   Index idle_rounds_ = 0;  // in a row, without progress
   bool exact_ = false;
-  bool quadratic_ = false; // the last step stayed within one piece
- bool settled_ = false;  // the smoothed problem is solved to rounding
+  bool quadratic_ = false;  // the last step stayed within one piece
+  bool settled_ = false;    // the smoothed problem is solved to rounding
 };
 
 }  // namespace fastsvm::linear

@@ -79,8 +79,8 @@ class Rows {
   // w += Σ coef[k]·a. Rows with a zero coefficient are not read.
   void accumulate(Team& team, Picks picks, const double* coef, double* w) const;
   // w = Σ coefᵢ·aᵢ over all rows, on one thread, with extra precision if the values are large.
- void combine(const double* coef, double* w) const;
- // Each ‖a‖². Throws std::overflow_error if one is not finite.
+  void combine(const double* coef, double* w) const;
+  // Each ‖a‖². Throws std::overflow_error if one is not finite.
   Vector norms(Team& team) const;
 
   // Calls entry(column, value) for the stored entries of row i, in column order.

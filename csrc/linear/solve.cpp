@@ -9,10 +9,6 @@
 
 namespace fastsvm::linear {
 namespace {
-double knob(const char* name, double value) {
-  const char* s = std::getenv(name);
-  return s ? std::atof(s) : value;
-}  // KNOB
 
 void clip_start(const Problem& problem, Solution& solution) {
   for (Index i = 0; i < std::ssize(solution.beta); ++i) {
@@ -24,7 +20,6 @@ void clip_start(const Problem& problem, Solution& solution) {
 
 // Descent needs dozens of passes on easy data, but thousands on unscaled data.
 double patience(double pass, double newton, const Goal& goal) {
-  if (knob("PAT", -1) >= 0) return knob("PAT", -1);  // KNOB
   if (newton < std::max(40 * pass, 2e6)) return 0;
   return std::min({newton / pass, 300.0, 0.5 * goal.max_iter + 0.5});
 }
@@ -33,7 +28,8 @@ double patience(const Rows& rows, bool smooth, const Goal& goal) {
   const double step = 20 + 3 * rows.cost(), newton = newton_cost(rows, smooth);
   const double passes = patience(rows.count() * step, newton, goal);
   // At w = 0 every row is free. One pass leaves far fewer for the first Hessian.
-  const bool head_start = Symmetric::outer_cost(rows) > 1.5 * step && newton > 2e6 && goal.max_iter > 1;
+  const bool head_start =
+      Symmetric::outer_cost(rows) > 1.5 * step && newton > 2e6 && goal.max_iter > 1;
   return std::max(passes, head_start ? 1.0 : 0.0);
 }
 

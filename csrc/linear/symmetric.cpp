@@ -7,7 +7,7 @@ namespace fastsvm::linear {
 namespace {
 constexpr double kMaddCost = 0.03;  // nanoseconds, inside rank_update
 constexpr Index kCachedSize = 400;
-}
+}  // namespace
 
 double Symmetric::outer_cost(const Rows& rows) {
   const double entries = rows.entries();
@@ -30,10 +30,12 @@ void Symmetric::reset(Index size) {
 void Symmetric::add_products(Team& team, double* sum, const double* A, const double* B, Index depth,
                              Index first) const {
   const Index rest = padded_ - first;
-  // While the matrix fits one core's cache, handing parts of it to another costs more than it saves.
-  team.for_each(rest / kBundle, rest > kCachedSize ? kMaddCost * depth * rest * rest / 2 : 0, [&](Index band) {
-    ops().rank_update(sum, A, B, stride_, depth, first + band * kBundle, padded_);
-  });
+  // While the matrix fits one core's cache, handing parts of it to another costs more than it
+  // saves.
+  team.for_each(rest / kBundle, rest > kCachedSize ? kMaddCost * depth * rest * rest / 2 : 0,
+                [&](Index band) {
+                  ops().rank_update(sum, A, B, stride_, depth, first + band * kBundle, padded_);
+                });
 }
 
 void Symmetric::add_outer(Team& team, const Rows& rows, const std::vector<Index>& list,
@@ -134,7 +136,8 @@ void Symmetric::solve(double* x) const {
   }
 }
 
-void OuterSum::update(Team& team, const Rows& rows, const std::vector<Index>& list, const double* weights) {
+void OuterSum::update(Team& team, const Rows& rows, const std::vector<Index>& list,
+                      const double* weights) {
   std::vector<Index> changed;
   Vector change;
   const auto take = [&](Index i, double sign) {

@@ -49,7 +49,7 @@ class OuterSum {
  private:
   Symmetric sum_;
   std::vector<Index> list_;
-  
+
   Index churn_ = 0;  // rows subtracted since the sum was last built afresh
 };
 

@@ -54,9 +54,9 @@ struct Sweep {
   double* w;            // (columns, problems)
   double epsilon;
   bool smooth;
-  double slack;  // a row leaves the list once all its β are held at a bound by more than this
-  double stretch; // of each step beyond the exact one: over-relaxation
- bool update;   // false: measure only
+  double slack;    // a row leaves the list once all its β are held at a bound by more than this
+  double stretch;  // of each step beyond the exact one: over-relaxation
+  bool update;     // false: measure only
 };
 
 // The response β = clip(soft(anchor + κc·r, κc·ε), lower, upper) of each row to its residual r.

@@ -79,7 +79,7 @@ Index sweep(const RowView& shared, const Sweep& settings, Index* order, Index co
   constexpr Index kAhead = 8, kCell = Sweep::kFields * Problems;
   const RowView rows = shared;
   const Sweep s = settings;
-const double damping = 1 / s.stretch;
+  const double damping = 1 / s.stretch;
   Sums<T> sums[kParts<Problems>];
   Index kept = 0;
   for (Index k = 0; k < count; ++k) {
@@ -104,7 +104,8 @@ const double damping = 1 / s.stretch;
       stays |= any(sums[p].count(term, beta, r, s.smooth) > T(-s.slack));
       if (!s.update) continue;
       const T curvature = larger((norm + term.softness) * T(damping), T(kTiny));
-      const T best = clip(soft((curvature - term.softness) * beta + r, term.epsilon) / curvature, term.lower, term.upper);
+      const T best = clip(soft((curvature - term.softness) * beta + r, term.epsilon) / curvature,
+                          term.lower, term.upper);
       const T step = best - beta;
       sums[p].progress +=
           term.earning(best, r) - term.earning(beta, r) - T(0.5) * norm * step * step;

@@ -31,6 +31,7 @@ EXCLUDED = {
     "test_svm.test_negative_weight_equal_coeffs[partial-mask-label-1]": NEGATIVE_WEIGHTS,
     "test_svm.test_bad_input": "pins a fault: a model fitted on dense data refuses sparse data",
     "test_svm.test_n_iter_libsvm[4-NuSVC]": "pins a fault: a ν solution with zero margin is kept",
+    "test_svm.test_linear_svm_convergence_warnings": "its two iterations reach the optimum here",
     "test_svm.test_svr_errors": "its kernel returns the wrong shape, which fit already refuses",
     "test_svm.test_custom_kernel_not_array_input": "its kernel is right only for the n×n matrix",
 }
@@ -57,9 +58,10 @@ def _collected_name(qualified):
 
 
 def _swapped_tests():
-    for module_name in ("test_svm", "test_sparse"):
+    for module_name in ("test_svm", "test_sparse", "test_bounds"):
         with mock.patch.multiple(sklearn.svm, **OURS):
             module = import_module(f"sklearn.svm.tests.{module_name}")
+        module.l1_min_c = fastsvm.l1_min_c
         module.svm = SimpleNamespace(**{**vars(sklearn.svm), **OURS})
         for name, test in vars(module).items():
             if name.startswith("test_") and callable(test):

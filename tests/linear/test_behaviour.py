@@ -1,7 +1,7 @@
 """LinearSVC and LinearSVR as programs meet them: inputs, limits, threads and repeats."""
 
-import _thread
 import os
+import signal
 import subprocess
 import sys
 import threading
@@ -84,7 +84,9 @@ def test_data_are_not_converted(layout):
 
 
 @every_form
-@pytest.mark.parametrize("data", [lambda: tall(9000, 21), lambda: text(5000), lambda: tall(500, 420)])
+@pytest.mark.parametrize(
+    "data", [lambda: tall(9000, 21), lambda: text(5000), lambda: tall(500, 420)]
+)
 def test_bits_do_not_depend_on_threads(form, data):
     X = data()
     y = targets(make(form), X, classes=3 if form == "crammer_singer" else 2)
@@ -154,11 +156,13 @@ def test_limits_warn_and_leave_a_model(form, data):
 def test_interrupt_leaves_the_estimator_unchanged():
     X = tall(3000, 300)
     model = LinearSVC(multi_class="crammer_singer", C=100.0, tol=1e-12, max_time=30)
-    timer = threading.Timer(0.2, _thread.interrupt_main)
+    timer = threading.Timer(0.2, signal.raise_signal, [signal.SIGINT])
     y = targets(model, X, classes=12)
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)  # background jobs ignore it
     timer.start()
     with pytest.raises(KeyboardInterrupt):
         model.fit(X, y)
+    signal.signal(signal.SIGINT, previous)
     assert not hasattr(model, "coef_")
 
 

@@ -23,7 +23,9 @@ def scores(model, X):
 
 
 @pytest.mark.parametrize("name", NAMES)
-@pytest.mark.parametrize("data", [lambda: tall(300) + 1, lambda: tall(40, 300) + 1, lambda: text(900)])
+@pytest.mark.parametrize(
+    "data", [lambda: tall(300) + 1, lambda: tall(40, 300) + 1, lambda: text(900)]
+)
 def test_same_function_as_scikit_learn(name, data):
     X = data()
     ours, theirs = (getattr(m, name)(kernel="linear", tol=1e-6) for m in (fastsvm, sklearn.svm))

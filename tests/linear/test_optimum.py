@@ -50,7 +50,9 @@ SHAPES = {
     "tall": lambda: tall(700, 19),
     "wide": lambda: tall(40, 500) + 3,
     "unscaled": lambda: (tall(300, 6) + 2) * np.tile([1, 1e3, 1e5], 2),
-    "collinear": lambda: np.eye(5)[np.random.default_rng(0).integers(0, 5, (300, 3))].reshape(300, -1),
+    "collinear": lambda: np.eye(5)[np.random.default_rng(0).integers(0, 5, (300, 3))].reshape(
+        300, -1
+    ),
     "text": lambda: text(300, 5000),
     "counts": lambda: 20 * text(300, 5000),
 }

@@ -56,7 +56,7 @@ def test_steps_follow_the_formula(learning_rate, batch_size, fit_intercept, cont
     y = labels(X)
     regularisation, centre = 1 / (n * C), X.mean(axis=0) * fit_intercept
     Z, signs, size = X - centre, 2 * y - 1, batch_size or n
-    intercept_rate = fit_intercept * (0.1 * np.square(Z).sum() / n + 10 * regularisation)
+    intercept_rate = fit_intercept * (0.1 * np.square(Z).sum() / n + 50 * regularisation)
     w, b, path = np.zeros(X.shape[1]), 0.0, []
     for t, rows in enumerate(np.tile(np.arange(n), passes).reshape(-1, size), start=1):
         pull = signs[rows] * (signs[rows] * (Z[rows] @ w + b) < 1) / size
@@ -67,7 +67,9 @@ def test_steps_follow_the_formula(learning_rate, batch_size, fit_intercept, cont
     mean = np.average(path, axis=0, weights=np.arange(1.0, len(path) + 1) ** 3)
 
     model = PegasosClassifier(C=C, eta0=0.3, shuffle=False, tol=None, max_iter=passes)
-    model.set_params(learning_rate=learning_rate, batch_size=batch_size, fit_intercept=fit_intercept)
+    model.set_params(
+        learning_rate=learning_rate, batch_size=batch_size, fit_intercept=fit_intercept
+    )
     for average, expected in ((False, path[-1]), (True, mean)):
         model.set_params(average=average).fit(container(X), y)
         assert_allclose(np.r_[model.coef_[0], model.intercept_], expected, atol=1e-9)

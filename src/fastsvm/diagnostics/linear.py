@@ -42,9 +42,11 @@ def diagnose_estimator(
     fitted = vars(estimator)
     given = {name: fitted[name] for name in LinearSettings._fields if fitted.get(name) is not None}
     free_intercept = "loss" not in given  # Pegasos
-    settings = LinearSettings(**{"loss": "hinge", "tol": 0.01} | given)
+    settings = LinearSettings("hinge", tol=0.01)._replace(**given)
     coef = estimator.coef_
-    coef = np.atleast_2d(np.asarray(coef.toarray() if _checks.is_sparse(coef) else coef, np.float64))
+    coef = np.atleast_2d(
+        np.asarray(coef.toarray() if _checks.is_sparse(coef) else coef, np.float64)
+    )
     intercept = np.zeros(len(coef)) + estimator.intercept_
     report = diagnose_linear_model(
         LinearModel(settings, coef, intercept, fitted.get("classes_")),
@@ -87,8 +89,10 @@ def diagnose_linear_model(
     weights, beta = objective.weights(model.coef, model.intercept), np.zeros(scores.shape)
     if free_intercept:
         for k in range(len(beta)):
-            options = settings.fit_intercept, settings.tol, control
-            beta[k] = soft_margin_dual(X, *objective.terms(k), *options)
+            signs, caps = objective.terms(k)
+            beta[k] = soft_margin_dual(
+                X, signs, caps, settings.fit_intercept, settings.tol, control
+            )
     else:
         minimise(X, objective, settings, weights.copy(), beta, False, control)
     primal, dual = objective.primal(weights, scores), objective.dual(X, beta, control)

@@ -135,7 +135,9 @@ def _lower_bound(
     """Sub-gradient descent cannot tell how far it is from the minimum. A dual solver can, for the
     cost of a few dozen passes."""
     caps = settings.C * weights
-    beta = soft_margin_dual(X, signs, caps, settings.fit_intercept, (settings.tol or 1) / 10, control)
+    beta = soft_margin_dual(
+        X, signs, caps, settings.fit_intercept, (settings.tol or 1) / 10, control
+    )
     return float(beta @ signs - np.square(_linear.combine(X, beta[None], control)).sum() / 2)
 
 
@@ -154,8 +156,9 @@ def _first_walk(settings: PegasosSettings, X: Any, objective: Objective, control
 def _schedule(settings: PegasosSettings, total: int, n: int, spread: float) -> Schedule:
     regularisation = 1 / (total * float(settings.C))
     # The intercept steps like the weight of a feature with a tenth of the rows' squared length. The
-    # second term lets it travel a distance of 1 even where a tiny C keeps w near 0.
-    intercept_rate = (0.1 * spread + 10 * regularisation) * bool(settings.fit_intercept)
+    # second term lets it travel a distance of 1 where a tiny C keeps w near 0, and all that pulls
+    # it is a difference of tol between the classes' shares.
+    intercept_rate = (0.1 * spread + 50 * regularisation) * bool(settings.fit_intercept)
     # By default a step changes its own row's score by about 1.
     eta0 = float(settings.eta0 or 1 / (spread + 10 * regularisation))
     scale, shift, power = {

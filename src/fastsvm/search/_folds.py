@@ -21,6 +21,7 @@ from .._model import Model
 from .._problems import Problems, Task, make_task
 from .._settings import CLASSIFIERS, KINDS, Settings
 from ..kernels import check_samples, kernel_name
+from ..linear.kernel_dual import gram_class
 from ._fold_model import FoldModel
 from ._schedule import Share
 
@@ -54,7 +55,7 @@ class Matrix:
         if settings.kind in CLASSIFIERS:
             self.classes, self.labels = np.unique(self.y, return_inverse=True)
         cache = share.cache_bytes - _training.factor_bytes(share.limit(settings))
-        self.gram = _core.Gram(self.kernel, self.X, cache, self.labels, many_fits)
+        self.gram = gram_class(self.kernel)(self.kernel, self.X, cache, self.labels, many_fits)
         self.needs_float64 = False
         """Set once rounding has exceeded the tolerance. Later candidates are only harder."""
 
