@@ -19,6 +19,7 @@ from typing import NoReturn
 COMMANDS = {
     "train": "train a model, or cross-validate; replaces svm-train",
     "predict": "apply a model to data; replaces svm-predict",
+    "tune": "find the best C and gamma, and train with them; replaces grid.py and easy.py",
     "scale": "scale each feature to a range; replaces svm-scale",
     "diagnose": "check that a model is optimal for its training data",
 }

@@ -6,7 +6,7 @@ import argparse
 import math
 import warnings
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,8 +24,29 @@ _LINEAR_ONLY = ("loss", "penalty", "multi_class", "intercept_scaling")
 _KERNELS = (*KERNELS, *(name for name in BUILT_IN if name not in KERNELS))
 
 
-def add_problem_arguments(parser: argparse.ArgumentParser) -> None:
-    """The flags that say which problem is solved, and how exactly."""
+class Number(NamedTuple):
+    flag: str
+    type: Callable[[str], Any]
+    default: Any
+    help: str
+
+
+def gamma(word: str) -> float | str:
+    return word if word == "scale" else 0.0 if word == "auto" else float(word)
+
+
+NUMBERS = {
+    "cost": Number("-c", float, 1.0, "C; inf for a hard margin (default: 1)"),
+    "nu": Number("-n", float, 0.5, "of nu-svc, one-class, nu-svr (default: 0.5)"),
+    "epsilon": Number("-p", float, None, "of the loss (default: 0.1; linear-svr: 0)"),
+    "degree": Number("-d", int, 3, "of the poly kernel (default: 3)"),
+    "coef0": Number("-r", float, 0.0, "of poly and sigmoid (default: 0)"),
+    "gamma": Number("-g", gamma, 0.0, "a number or scale (default: 1/features)"),
+}
+
+
+def add_problem_arguments(parser: argparse.ArgumentParser, searching: bool = False) -> None:
+    """The flags that say which problem is solved, and how exactly. A search has its own numbers."""
     add = parser.add_argument_group("problem").add_argument
     add(
         "-s",
@@ -42,12 +63,13 @@ def add_problem_arguments(parser: argparse.ArgumentParser) -> None:
         help="0 or linear, 1 or poly, 2 or rbf (default), 3 or sigmoid, 4 or precomputed, "
         "laplacian, chi2",
     )
-    add("-d", "--degree", type=int, default=3, help="of the poly kernel (default: 3)")
-    add("-g", "--gamma", type=gamma, default=0.0, help="a number or scale (default: 1/features)")
-    add("-r", "--coef0", type=float, default=0.0, help="of poly and sigmoid (default: 0)")
-    add("-c", "--cost", type=float, default=1.0, help="C; inf for a hard margin (default: 1)")
-    add("-n", "--nu", type=float, default=0.5, help="of nu-svc, one-class, nu-svr (default: 0.5)")
-    add("-p", "--epsilon", type=float, help="of the loss (default: 0.1; linear-svr: 0)")
+    if searching:
+        parser.set_defaults(**{name: number.default for name, number in NUMBERS.items()})
+    else:
+        for name, number in NUMBERS.items():
+            add(
+                number.flag, f"--{name}", type=number.type, default=number.default, help=number.help
+            )
     add(
         "-e",
         "--tol",
@@ -107,10 +129,6 @@ def _numbered(names: Sequence[str], numbered: int) -> Callable[[str], str]:
         return meanings[key]
 
     return convert
-
-
-def gamma(word: str) -> float | str:
-    return word if word == "scale" else 0.0 if word == "auto" else float(word)
 
 
 def megabytes(word: str) -> float | str:

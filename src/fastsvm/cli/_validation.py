@@ -1,4 +1,4 @@
-"""Held-out predictions, for `-v` and for a regression's `-b 1`."""
+"""Held-out predictions, for `-v`, `tune` and for a regression's `-b 1`."""
 
 from __future__ import annotations
 
@@ -12,9 +12,10 @@ from .. import linear
 from .._checks import take_rows
 from .._control import Control
 from .._dual import Integers
+from .._progress import Progress
 from .._resources import thread_count
 from ..io.scaling import Scaling
-from ..search.validation import HeldOut, Transform, cross_predict, draw_folds
+from ..search.validation import HeldOut, Transform, cross_predict, cross_predict_all, draw_folds
 from ._data import scale_in_memory
 
 
@@ -33,6 +34,21 @@ def held_out(settings: Any, X: Any, y: Any, folds: int, limits: Sequence[float] 
         result.predictions[test] = model.predict(take_rows(seen, test), control)
         result = result._replace(warning=result.warning or model.warning())
     return result
+
+
+def held_out_all(
+    candidates: Sequence[Any], X: Any, y: Any, folds: int, limits: Sequence[float] | None
+) -> list[HeldOut]:
+    """`held_out` on the same folds for each. A kernel SVM that fails has an `error`."""
+    first = candidates[0]
+    if not isinstance(first, linear.LinearSettings):
+        return cross_predict_all(candidates, X, y, folds, fold_scaling(limits))
+    results = []
+    with Progress(first.n_jobs, None, first.verbose, len(candidates), "search") as bar:
+        for settings in candidates:
+            results.append(held_out(settings._replace(verbose=False), X, y, folds, limits))
+            bar.advance(1)
+    return results
 
 
 def fold_scaling(limits: Sequence[float] | None) -> Transform | None:

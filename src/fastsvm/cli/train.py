@@ -68,19 +68,31 @@ def add_scale_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> Exit:
     settings = _options.checked_settings(args)
+    check_options(args)
+    if args.folds is not None:
+        return _cross_validate(settings, args)
+    path = model_path(args, as_svm_train=args.type not in _options.LINEAR)
+    data = read_training_data(args, path)
+    lines, fields = train_and_save(_options.settings_for(settings, args, data), args, data, path)
+    _output.report(args, lines, fields, beside_data=path == "-")
+    return Exit.OK if fields["optimal"] else Exit.NOT_OPTIMAL
+
+
+def check_options(args: argparse.Namespace) -> None:
     if args.scale and not -math.inf < args.scale[0] < args.scale[1] < math.inf:
         raise UsageError("--scale-range needs a lower limit below the upper.")
     if args.scale and args.kernel == "precomputed":
         raise UsageError("--scale does not apply to a precomputed kernel.")
-    if args.folds is not None:
-        return _cross_validate(settings, args)
-    path = model_path(args)
-    data = read_training_data(args)
-    if not _trained.is_fsvm(path) and args.type in _options.CLASSIFIERS:
-        _refuse_for_libsvm(libsvm.obstacle("linear", np.unique(np.asarray(data.y))), path)
+    if args.folds is not None and args.folds < 2:
+        raise UsageError("-v needs at least 2 folds.")
 
+
+def train_and_save(
+    settings: Any, args: argparse.Namespace, data: Data, path: str
+) -> tuple[list[str], dict[str, Any]]:
+    """Returns what to report, as text and as fields."""
     start = time.perf_counter()
-    trained = fit(_options.settings_for(settings, args, data), args, data)
+    trained = fit(settings, args, data)
     seconds = time.perf_counter() - start
     model = trained.model
     if not _trained.is_fsvm(path):
@@ -88,15 +100,12 @@ def run(args: argparse.Namespace) -> Exit:
     _trained.save(trained, path)
     if message := model.warning():
         warnings.warn(message, stacklevel=1)
-    _report(args, model, data, path, seconds)
-    return Exit.NOT_OPTIMAL if message else Exit.OK
+    return _summary(args, model, data, path, seconds)
 
 
 def _cross_validate(settings: Any, args: argparse.Namespace) -> Exit:
     from ._validation import held_out
 
-    if args.folds < 2:
-        raise UsageError("-v needs at least 2 folds.")
     data = read_training_data(args)
     X, y = data.X, np.ones(data.X.shape[0]) if data.y is None else data.y
     if args.kernel == "precomputed":
@@ -119,14 +128,14 @@ def _cross_validate(settings: Any, args: argparse.Namespace) -> Exit:
     return Exit.NOT_OPTIMAL if message else Exit.OK
 
 
-def model_path(args: argparse.Namespace) -> str:
+def model_path(args: argparse.Namespace, as_svm_train: bool) -> str:
     """Where the model goes, if it can go there."""
     kind, path = _data.format_of(args.data, args.format), args.model
     if path is None and args.data == "-":
         raise UsageError("Name the MODEL file, since the data come from standard input.")
     if path is None:
-        as_svm_train = kind == "svmlight" and args.type not in _options.LINEAR
-        path = os.path.basename(args.data) + (".model" if as_svm_train else ".fsvm")
+        suffix = ".model" if as_svm_train and kind == "svmlight" else ".fsvm"
+        path = os.path.basename(args.data) + suffix
     _output.check_destination(path, args.data, args.labels)
     if not _trained.is_fsvm(path):
         _refuse_for_libsvm("a table's column names" if kind in ("csv", "parquet") else None, path)
@@ -144,11 +153,14 @@ def _refuse_for_libsvm(what: str | None, path: str) -> None:
         )
 
 
-def read_training_data(args: argparse.Namespace) -> Data:
+def read_training_data(args: argparse.Namespace, path: str | None = None) -> Data:
+    """The data, if the model file at `path` can hold their labels."""
     text_labels = None if args.type in (*_options.CLASSIFIERS, "one_class") else False
     data = _data.read_data(args, labelled=args.type != "one_class", text_labels=text_labels)
     if text_labels is False and data.y is not None:  # an array's targets may be of any type
         return data._replace(y=data.y.astype(np.float64))
+    if path and not _trained.is_fsvm(path) and args.type in _options.CLASSIFIERS:
+        _refuse_for_libsvm(libsvm.obstacle("linear", np.unique(np.asarray(data.y))), path)
     return data
 
 
@@ -180,7 +192,9 @@ def fit(settings: Any, args: argparse.Namespace, data: Data) -> Contents:
     return Contents(model, *layout, laplace_scale, density_marks)
 
 
-def _report(args: argparse.Namespace, model: Any, data: Data, path: str, seconds: float) -> None:
+def _summary(
+    args: argparse.Namespace, model: Any, data: Data, path: str, seconds: float
+) -> tuple[list[str], dict[str, Any]]:
     rows, features = data.X.shape
     details: dict[str, Any]
     if args.type in _options.LINEAR:
@@ -210,4 +224,4 @@ def _report(args: argparse.Namespace, model: Any, data: Data, path: str, seconds
         *size,
         f"Wrote {path}",
     ]
-    _output.report(args, lines, fields, beside_data=path == "-")
+    return lines, fields

@@ -6,6 +6,7 @@ not give the estimators' answers. Shapes below are for n rows, s support vectors
 
 from __future__ import annotations
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -69,7 +70,7 @@ def pair_values(g: Graph, x: str, model: Model, vectors: Any) -> str:
     ends = np.cumsum([0, *model.n_support])
     shares = [
         g.MatMul(g.Slice(values, [start], [stop], [1]), model.dual_coef[:, start:stop].T)
-        for start, stop in zip(ends[:-1], ends[1:], strict=True)
+        for start, stop in pairwise(ends)
     ]
     table, (i, j) = g.Concat(*shares, axis=1), class_pairs(k).T
     halves = (g.Gather(table, at, axis=1) for at in (i * (k - 1) + j - 1, j * (k - 1) + i))
