@@ -137,3 +137,17 @@ def test_a_model_from_python_meets_unknown_features(run):
     dump("test", Z, np.ones(9), zero_based=True)
     run("predict test m.fsvm out")
     assert_allclose(np.loadtxt("out"), padded.predict(Z), atol=5e-3)
+
+
+def test_a_checkpoint_resumes_the_same_fit_only(run):
+    dump("data", *sample([0, 1]))
+    line = "train -c 9 -e 1e-6 data m.fsvm"
+    steps = run.json(line)["iterations"]
+    expected = fastsvm.load("m.fsvm").intercept_
+    run(f"{line} --checkpoint state --max-iter {steps * 3 // 4}", code=3)
+    assert run.json(f"{line} --checkpoint state")["iterations"] < steps
+    assert_allclose(fastsvm.load("m.fsvm").intercept_, expected, atol=1e-4)
+    assert fastsvm.load("m.fsvm").checkpoint is None
+    assert "differs in C" in run.error(f"{line} --checkpoint state -c 2")
+    for wrong in ("-v 3", "-s linear-svc", "--checkpoint data", "--checkpoint ./m.fsvm"):
+        run.error(f"{line} --checkpoint state {wrong}", code=2)

@@ -69,6 +69,7 @@ def test_regression_probability(run):
     ("flags", "wrong", "labels"),
     [
         ("-c 4 -w2 3 -m 20", "-c 4", [2, 0, 1]),
+        ("-c 0.1 -w1 0.7", "-c 0.1", [-1, 1]),
         ("-s 1 -n 0.7", "-n 0.5", [-1, 1]),
         ("-s 2 -n 0.3", "-n 0.4", None),
         ("-s 3 -p 0.05 -c 2", "-c 2", None),

@@ -171,3 +171,18 @@ def test_changed_contents_are_refused_or_usable(case):
             with suppress(ValueError):  # such as for the wrong number of features
                 outputs(model, CASES[case][1])
     assert ROUNDS / 3 < refused < ROUNDS
+
+
+@pytest.mark.parametrize("case", ["dense", "linear", "stream"])
+def test_a_file_from_a_release_with_other_parameters(case):
+    document, arrays = unpack(data := saved(case))
+    state = document["estimator"]
+    del state["parameters"]["max_time"]
+    for section in (document, document["model"]["settings"], state["attributes"]):
+        section["predict"] = 1
+    state["parameters"] |= {"predict": 1, "checkpoint": "elsewhere"}
+    with pytest.warns(UserWarning, match="does not load .*'checkpoint', 'predict'"):
+        model = from_bytes(pack(document, arrays))
+    assert to_bytes(model) == data
+    assert getattr(model, "checkpoint", None) is None
+    assert_identical(model, from_bytes(data), X)

@@ -1,5 +1,7 @@
 """The command line and Python read each other's .fsvm files."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -76,3 +78,19 @@ def test_loading_and_saving_keeps_what_only_the_command_line_uses():
     assert_array_equal(fsvm.read("again.fsvm").density_marks, fsvm.read("m.fsvm").density_marks)
     fastsvm.save(model.fit(X[:50]), "refitted.fsvm")
     assert fsvm.read("refitted.fsvm").density_marks is None
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("SVC", {"tol": 1e-4}),
+        ("LinearSVC", {}),
+        ("PegasosClassifier", {"class_weight": {0: 3}}),
+    ],
+)
+def test_diagnose_knows_the_problem_of_a_model_from_python(name, options, capsys):
+    model = make_pipeline(fastsvm.RangeScaler(), getattr(fastsvm, name)(C=0.1, **options))
+    fastsvm.save(model.fit(X, Y), "m.fsvm")
+    run("diagnose --json data m.fsvm")
+    actual, expected = json.loads(capsys.readouterr().out), fastsvm.diagnose(model, X, Y)
+    assert_allclose(actual["primal_objective"], expected.primal_objective)

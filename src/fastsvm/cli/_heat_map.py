@@ -8,7 +8,7 @@ try:
     from matplotlib.figure import Figure
     from matplotlib.patches import Rectangle
 except ImportError as error:
-    raise ImportError("A heat map needs Matplotlib: pip install 'fastsvm[plot]'") from error
+    raise ImportError("A heat map needs Matplotlib: pip install 'fastsvm[plots]'") from error
 
 from ..io._files import open_output, split_name
 from . import UsageError

@@ -69,7 +69,8 @@ def check_destination(path: str, *others: str | None) -> None:
         return
     for other in filter(None, others):
         both_exist = os.path.isfile(path) and os.path.isfile(other)
-        if os.path.samefile(path, other) if both_exist else path == other:
+        same_name = not os.path.exists(path) and os.path.realpath(path) == os.path.realpath(other)
+        if os.path.samefile(path, other) if both_exist else same_name:
             raise UsageError(f"Writing {path} would overwrite another file of this command.")
     folder = os.path.dirname(os.path.realpath(path))
     if os.path.isdir(path):

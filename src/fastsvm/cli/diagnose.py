@@ -10,6 +10,7 @@ holds just the type and the kernel, so repeat the other flags that it was traine
 from __future__ import annotations
 
 import argparse
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -18,6 +19,7 @@ import numpy as np
 from .._checks import take_rows
 from .._model import Model
 from ..diagnostics import diagnose_model
+from ..diagnostics.linear import diagnose_linear_model
 from ..io._files import display_name
 from . import Exit, UsageError, _data, _options, _output, _trained
 from ._data import Data
@@ -56,12 +58,22 @@ def run(args: argparse.Namespace) -> Exit:
             model = replace(
                 model, support=support, vectors=take_rows(X, support), shape_fit=X.shape
             )
-    if from_libsvm:
-        model = replace(model, settings=_problem_settings(model, args, data))
 
-    report = diagnose_model(
-        model, X, data.y, tol=args.tol, n_jobs=args.threads, feature_names=trained.columns
-    )
+    options: dict[str, Any] = {
+        "tol": args.tol,
+        "n_jobs": args.threads,
+        "feature_names": trained.columns,
+    }
+    if from_libsvm:
+        for settings in _possible_settings(model, args, data):
+            report = diagnose_model(replace(model, settings=settings), X, data.y, **options)
+            if report.optimal:
+                break
+    elif isinstance(model, Model):
+        report = diagnose_model(model, X, data.y, **options)
+    else:
+        pegasos = trained.estimator is not None and trained.estimator.name == "PegasosClassifier"
+        report = diagnose_linear_model(model, X, data.y, free_intercept=pegasos, **options)
     lines = [str(report)]
     if from_libsvm and not report.optimal:
         lines.append(
@@ -81,10 +93,21 @@ def _on_training_rows(model: Model, data: Data, name: str) -> tuple[Model, Any]:
     return replace(model, support=support, shape_fit=K.shape), K
 
 
-def _problem_settings(model: Model, args: argparse.Namespace, data: Data) -> Any:
-    """The flags' problem, with the file's kernel."""
+def _possible_settings(model: Model, args: argparse.Namespace, data: Data) -> Iterator[Any]:
+    """The flags' problem with the file's kernel, and then as read by those builds of svm-train
+    that round their flags to float32."""
     given = _options.settings_for(_options.checked_settings(args), args, data)
     kernel = model.kernel
-    return given._replace(
+    given = given._replace(
         kernel=kernel.name, gamma=kernel.gamma, degree=kernel.degree, coef0=kernel.coef0
     )
+    yield given
+    rounded = given._replace(**_in_float32({"C": given.C, "nu": given.nu}))
+    if isinstance(given.class_weight, dict):
+        rounded = rounded._replace(class_weight=_in_float32(given.class_weight))
+    if rounded != given:
+        yield rounded
+
+
+def _in_float32(numbers: dict[Any, float]) -> dict[Any, Any]:
+    return {key: float(np.float32(x)) if 1e-37 < x < 1e38 else x for key, x in numbers.items()}

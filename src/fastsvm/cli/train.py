@@ -43,6 +43,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("-v", "--folds", type=int, metavar="N", help="cross-validate; save nothing")
     _options.add_probability_argument(parser, "1: also fit probabilities")
+    parser.add_argument(
+        "--checkpoint", metavar="FILE", help="save progress there, and resume from it if it exists"
+    )
     add_scale_arguments(parser)
     _options.add_problem_arguments(parser)
     _options.add_solver_arguments(parser)
@@ -69,9 +72,16 @@ def add_scale_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> Exit:
     settings = _options.checked_settings(args)
     check_options(args)
+    if args.checkpoint is not None and (args.folds is not None or args.type in _options.LINEAR):
+        raise UsageError("--checkpoint is for one fit of a kernel SVM: not -v or a linear type.")
     if args.folds is not None:
         return _cross_validate(settings, args)
     path = model_path(args, as_svm_train=args.type not in _options.LINEAR)
+    if args.checkpoint is not None:
+        if args.checkpoint in ("", "-"):
+            raise UsageError("--checkpoint needs the name of a file.")
+        _output.check_destination(args.checkpoint, args.data, args.labels, path)
+        settings = settings._replace(checkpoint=args.checkpoint)
     data = read_training_data(args, path)
     lines, fields = train_and_save(_options.settings_for(settings, args, data), args, data, path)
     _output.report(args, lines, fields, beside_data=path == "-")

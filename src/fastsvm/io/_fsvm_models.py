@@ -24,6 +24,8 @@ _SETTINGS = {
     + _SHARED,
     LinearSettings: f"penalty multi_class intercept_scaling dual {_SHARED}",
 }
+"""The settings of version 1. One that a class has gained since then takes its default, and one that
+it has lost is passed over."""
 _OWN_CODE = ("kernel", "loss")
 _OWN_KERNELS = ("callable", "compiled")
 _PROBE_ROWS = 4
@@ -93,9 +95,10 @@ def _describe_settings(settings: Any) -> dict[str, Any]:
 
 def _settings(fields: Fields, cls: Any, own: dict[str, Any]) -> Any:
     values, names = fields.get("settings", dict), _SETTINGS[cls].split()
-    odd = sorted(set(map(str, values)) ^ set(names))
-    fields.require(not odd, "settings", f"lacks or should not have {', '.join(odd)}")
-    settings = cls(**with_code(values, own))
+    missing = [name for name in names if name not in values]
+    fields.require(not missing, "settings", f"lacks {', '.join(missing)}")
+    kept = {name: values[name] for name in names if name in cls._fields}
+    settings = cls(**with_code(kept, own))
     settings.check()
     fields.section("settings").integer("seed")
     return settings

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from copy import deepcopy
 from typing import Any
 
@@ -25,6 +26,7 @@ CLASSES: dict[str, Any] = {
 }
 _ATTRIBUTES = ("n_iter_", "fit_status_", "t_", "objective_history_")
 _UNSAVED = {"checkpoint"}  # a model file must not choose where a later fit writes
+_PEGASOS_PROBLEM = ("C", "fit_intercept", "class_weight")
 _DATA_LAYOUT = ("first_index", "target")
 _CONFIDENCE = ("laplace_scale", "density_marks")
 
@@ -141,7 +143,8 @@ def _steps(model: Any) -> tuple[Any, Any]:
 
 def _linear_model(estimator: Any) -> LinearModel:
     if isinstance(estimator, PegasosClassifier):
-        settings = LinearSettings("hinge")  # its own are among the estimator's parameters
+        problem = {name: getattr(estimator, name) for name in _PEGASOS_PROBLEM}
+        settings = LinearSettings("hinge", tol=estimator.tol or PegasosClassifier().tol, **problem)
     else:  # a copy, because reading the settings may draw from random_state
         settings = type(estimator)(**deepcopy(estimator.get_params()))._settings()
     coef = estimator.coef_ if is_sparse(estimator.coef_) else estimator._dense_coef()
@@ -168,11 +171,22 @@ def _estimator(model: Any, state: fsvm.EstimatorState | None) -> Any:
         vars(estimator).update(fitted, _walk=state.walk)
     if type(estimator).__name__ != state.name:
         raise ValueError(f"the estimator is a {state.name!r}, but the model is a {cls.__name__}'s.")
-    unknown = set(state.parameters) - (set(estimator._get_param_names()) - _UNSAVED)
-    if unknown := unknown | set(state.attributes) - set(_ATTRIBUTES):
-        raise ValueError(f"{state.name} has no {', '.join(sorted(map(repr, unknown)))}.")
-    vars(estimator).update(state.parameters | state.attributes)
+    _restore(estimator, state)
     return estimator
+
+
+def _restore(estimator: Any, state: fsvm.EstimatorState) -> None:
+    """Releases differ in their parameters. One that the file lacks keeps its value, and one that
+    the estimator lacks is left out: what predictions depend on is in the model."""
+    known = set(estimator._get_param_names()) - _UNSAVED
+    if unknown := set(state.parameters) - known:
+        warnings.warn(
+            f"This release does not load {state.name}'s {', '.join(sorted(map(repr, unknown)))}. "
+            "Predictions are unchanged, but a new fit may differ.",
+            stacklevel=4,
+        )
+    for values, names in (state.parameters, known), (state.attributes, _ATTRIBUTES):
+        vars(estimator).update({name: values[name] for name in names if name in values})
 
 
 def _remember(estimator: Any, contents: fsvm.Contents) -> None:
