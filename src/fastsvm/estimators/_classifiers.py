@@ -15,6 +15,7 @@ from .. import _checks
 from .._dual import Floats
 from .._model import Model
 from .._settings import Settings
+from ._batches import in_blocks
 from ._inputs import class_labels
 from ._kernel_base import KernelSVM, documented
 
@@ -58,6 +59,7 @@ class OneVsOneSVM(ClassifierMixin, KernelSVM):  # type: ignore[misc]
         self.probA_ = np.empty(0) if model.prob_a is None else model.prob_a
         self.probB_ = np.empty(0) if model.prob_b is None else model.prob_b
 
+    @in_blocks
     def decision_function(self, X: Any) -> Floats:
         """Score the rows of X.
 
@@ -75,6 +77,7 @@ class OneVsOneSVM(ClassifierMixin, KernelSVM):  # type: ignore[misc]
             return model.class_scores(X, control)
         return model.decision_values(X, control)
 
+    @in_blocks
     def predict(self, X: Any) -> NDArray[Any]:
         """Each row's class: the most probable with `probability=True`, else the most voted for."""
         if self.break_ties and self.decision_function_shape == "ovo":
@@ -95,6 +98,7 @@ class OneVsOneSVM(ClassifierMixin, KernelSVM):  # type: ignore[misc]
         return True
 
     @available_if(lambda self: self._has_probability())  # type: ignore[untyped-decorator]
+    @in_blocks
     def predict_proba(self, X: Any) -> Floats:
         """Each row's probability of each of `classes_`, if the model has probabilities."""
         model, X, control = self._prepare(X)
@@ -105,6 +109,7 @@ class OneVsOneSVM(ClassifierMixin, KernelSVM):  # type: ignore[misc]
         return model.probabilities(X, control)
 
     @available_if(lambda self: self._has_probability())  # type: ignore[untyped-decorator]
+    @in_blocks
     def predict_log_proba(self, X: Any) -> Floats:
         """The logarithm of `predict_proba`."""
         return np.asarray(np.log(self.predict_proba(X)))

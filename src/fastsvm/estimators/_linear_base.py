@@ -16,6 +16,7 @@ from .._control import Control
 from .._dual import Floats
 from .._resources import thread_count
 from ..linear.model import best_classes, decision_values
+from ._batches import in_blocks
 from ._inputs import prediction_matrix
 from ._kernel_base import _as_scipy
 
@@ -74,6 +75,7 @@ class LinearClassifier(ClassifierMixin, LinearEstimator):  # type: ignore[misc]
         scores = self._scores(X)
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
+    @in_blocks
     def predict(self, X: Any) -> NDArray[Any]:
         """Each row's class."""
         return best_classes(self._scores(X), np.asarray(self.classes_))

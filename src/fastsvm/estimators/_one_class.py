@@ -8,6 +8,7 @@ from sklearn.base import OutlierMixin
 
 from .._dual import Floats, Integers
 from .._model import Model
+from ._batches import in_blocks
 from ._kernel_base import KernelSVM, documented
 
 
@@ -61,15 +62,18 @@ class OneClassSVM(OutlierMixin, KernelSVM):  # type: ignore[misc]
         super()._adopt(model)
         self.offset_ = -model.intercept
 
+    @in_blocks
     def decision_function(self, X: Any) -> Floats:
         """Each row's score: positive inside the region and negative outside."""
         model, X, control = self._prepare(X)
         return model.decision_values(X, control).ravel()
 
+    @in_blocks
     def score_samples(self, X: Any) -> Floats:
         """Each row's score without the offset. The lower, the more unusual."""
         return self.decision_function(X) + self.offset_
 
+    @in_blocks
     def predict(self, X: Any) -> Integers:
         """+1 for each row inside the region, and -1 for each outlier."""
         model, X, control = self._prepare(X)

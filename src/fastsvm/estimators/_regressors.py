@@ -7,6 +7,7 @@ from typing import Any
 from sklearn.base import RegressorMixin
 
 from .._dual import Floats
+from ._batches import in_blocks
 from ._inputs import real_targets
 from ._kernel_base import KernelSVM, documented
 
@@ -17,6 +18,7 @@ class TubeSVM(RegressorMixin, KernelSVM):  # type: ignore[misc]
     def _targets(self, y: Any) -> Any:
         return real_targets(self, y)
 
+    @in_blocks
     def predict(self, X: Any) -> Floats:
         """The fitted function at each row of X."""
         model, X, control = self._prepare(X)
