@@ -104,15 +104,15 @@ class Gram::KernelProduct : public Product {
     places_ = places_of(rows_, gram.segments_);
   }
 
-  void add(Indices sources, const double* coef, double* out, Team& team) override {
-    const Index count = std::ssize(sources), size = targets_.size();
+  void add(Rows sources, const double* coef, double* out, Team& team) override {
+    const Index count = sources.size(), size = targets_.size();
     if (count == 0) return;
     std::vector<simd::Entry<T>> terms(count);
     for (Index s = 0; s < count; ++s) {
       terms[s] = {static_cast<std::int32_t>(s % kChunk), static_cast<T>(coef[s])};
     }
-    const CachedRows<T> cached(cache_, use_, sources, false, team);
-    const Sources<T> missing(kernel_, {&gram_.x_, cached.missing}, team);
+    const CachedRows<T> cached(cache_, use_, sources.index, false, team);
+    const Sources<T> missing(kernel_, {sources.matrix, cached.missing}, team);
     gram_.computed_ += missing.size() * size;
 
     if (missing.size() == 0) {
@@ -187,10 +187,10 @@ class Gram::LinearProduct : public Product {
  public:
   LinearProduct(Gram& gram, std::vector<Index> rows) : gram_(gram), rows_(std::move(rows)) {}
 
-  void add(Indices sources, const double* coef, double* out, Team& team) override {
-    if (sources.empty()) return;
-    add_linear({&gram_.x_, rows_}, combine_rows({&gram_.x_, sources}, coef).data(), 1, out, team);
-    gram_.computed_ += std::ssize(rows_) + std::ssize(sources);
+  void add(Rows sources, const double* coef, double* out, Team& team) override {
+    if (sources.size() == 0) return;
+    add_linear({&gram_.x_, rows_}, combine_rows(sources, coef).data(), 1, out, team);
+    gram_.computed_ += std::ssize(rows_) + sources.size();
   }
 
  private:
@@ -208,6 +208,7 @@ Gram::Gram(KernelSpec spec, Matrix x, Index cache_bytes, Indices classes, Team& 
       segments_(x.rows, classes, whole_),
       roughness_(single_ ? x.rows : 0),
       budget_(cache_bytes) {
+  if (kernels_.spec.any_sources) return;
   const bool small_classes =
       x.rows < kSmallClass * class_count(classes) && class_count(classes) > 2;
   if (!whole_ && (uses_weights() || (small_classes && kernels_.spec.built_in()))) return;

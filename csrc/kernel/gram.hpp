@@ -13,8 +13,9 @@ class Product {
  public:
   virtual ~Product() = default;
 
-  // out[t] += Σ_s K[row t, sources[s]] × coef[s]
-  virtual void add(Indices sources, const double* coef, double* out, Team& team) = 0;
+  // out[t] += Σ_s K[row t, sources[s]] × coef[s]. The sources are rows of the Gram's matrix(),
+  // unless its kernel takes any.
+  virtual void add(Rows sources, const double* coef, double* out, Team& team) = 0;
 };
 
 class Gram {
@@ -45,6 +46,7 @@ class Gram {
   // Page::roughness of a row in single precision.
   double roughness(Index row);
 
+  const Matrix& matrix() const { return x_; }
   Index samples() const { return x_.rows; }
   Index values_computed() const { return computed_; }
   const KernelSpec& spec() const { return kernels_.spec; }

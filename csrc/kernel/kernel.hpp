@@ -38,6 +38,7 @@ struct KernelSpec {
   std::function<void(Rows targets, Rows sources, double* out)> block = {};
   Pointwise pointwise = nullptr;  // compiled
   std::vector<double> parameters = {};
+  bool any_sources = false;  // sources may be rows of other matrices, so no grid and no cache
 
   bool built_in() const { return kind < Kind::precomputed; }
   // Whether values are exp(-distance), so in [0, 1].

@@ -17,7 +17,7 @@ Kernels::Kernels(KernelSpec function, Rows sources, Team& team) : spec(std::move
     return;
   }
   const Encoding& encoding = encoding_.emplace(spec, sources);
-  if (!linear()) grid_ = Grid::find(encoding, sources, team);
+  if (!linear() && !spec.any_sources) grid_ = Grid::find(encoding, sources, team);
   make<double>();
 
   // Float has about seven digits. An exponential kernel spends them on coordinates, of size

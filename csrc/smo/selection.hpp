@@ -1,7 +1,7 @@
 // From a survey of the violators to the next working set.
 #pragma once
 
-#include "smo/shard.hpp"
+#include "smo/holder.hpp"
 
 namespace fastsvm {
 

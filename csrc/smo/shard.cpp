@@ -2,12 +2,13 @@
 
 namespace fastsvm {
 
-Shard::Shard(Gram& gram, const Problem& problem, Precision precision, Team& team)
+Shard::Shard(Gram& gram, const Problem& problem, Team& team, const Whole* whole)
     : gram_(gram),
       problem_(problem),
       team_(team),
+      whole_(whole),
       size_(std::ssize(problem.samples)),
-      precision_(precision),
+      precision_(gram.first_precision()),
       variables_(size_ * problem.layers),
       coefficients_(size_),
       is_active_(size_, true) {
@@ -68,18 +69,32 @@ std::vector<Index> Shard::samples_of(const std::vector<Index>& positions) const 
 // fitted[positions] += K[positions, sources] × coef
 void Shard::add_product(const std::vector<Index>& positions, const std::vector<Index>& sources,
                         const std::vector<double>& coef, Precision precision, Product* kept) {
-  if (positions.empty() || sources.empty()) return;
+  if (positions.empty() || terms(sources) == 0) return;
   const auto once = kept ? nullptr : gram_.product(samples_of(positions), precision, false, team_);
   Buffer<double> sums(std::ssize(positions), 0.0);
-  (kept ? *kept : *once).add(samples_of(sources), coef.data(), sums.data(), team_);
+  Product& product = kept ? *kept : *once;
+  if (whole_) {
+    product.add(whole_->rows, whole_->coef, sums.data(), team_);
+  } else {
+    product.add({&gram_.matrix(), samples_of(sources)}, coef.data(), sums.data(), team_);
+  }
   team_.for_ranges(sums.size(), 0.7, [&](Index first, Index last) {
     for (Index k = first; k < last; ++k) problem_.fitted[positions[k]] += sums[k];
   });
 }
 
+void keep_worst(std::vector<Candidate>& candidates, Index count) {
+  if (candidates.empty()) return;
+  if (std::ssize(candidates) > count) {
+    std::ranges::nth_element(candidates, candidates.begin() + count, {}, &Candidate::key);
+    candidates.resize(count);
+  }
+  std::iter_swap(candidates.begin(), std::ranges::min_element(candidates, {}, &Candidate::key));
+}
+
 // The active positions are dealt into buckets, and each bucket offers its worst violator. That
 // takes one cheap pass, and spreads the choice better than the true ranking, whose top is alike.
-Survey Shard::survey(Index count) const {
+Survey Shard::survey(Index count) {
   const Index size = std::ssize(active_);
   const bool all = active_variables() <= 2 * count;
   const Index buckets = all ? size : std::min(size, 2 * count), lanes = all ? problem_.layers : 1;
@@ -118,17 +133,12 @@ Survey Shard::survey(Index count) const {
   team_.for_each(2 * groups_, 12.0 * buckets * groups_, [&](Index k) {
     auto& side = result.worst[k / 2][k % 2];
     std::erase_if(side, [](const Candidate& c) { return c.id < 0; });
-    if (side.empty()) return;
-    if (std::ssize(side) > count) {
-      std::ranges::nth_element(side, side.begin() + count, {}, &Candidate::key);
-      side.resize(count);
-    }
-    std::iter_swap(side.begin(), std::ranges::min_element(side, {}, &Candidate::key));
+    keep_worst(side, count);
   });
   return result;
 }
 
-std::vector<Member> Shard::members(std::vector<Index> ids) const {
+std::vector<Member> Shard::members(std::vector<Index> ids) {
   // One sort key: group, segment, then id.
   std::vector<std::pair<Index, Index>> keys;
   keys.reserve(ids.size());
@@ -183,7 +193,7 @@ void Shard::move(const std::vector<Member>& members, const InnerResult& result) 
   } else {
     if (!product_) product_ = gram_.product(samples_of(active_), precision_, true, team_);
     add_product(active_, sources, changes, precision_, product_.get());
-    values += static_cast<double>(sources.size() * active_.size());
+    values += static_cast<double>(terms(sources) * active_.size());
   }
   const double work =
       values * gram_.product_cost(precision_) + result.nanoseconds + 100.0 * members.size();
@@ -191,7 +201,7 @@ void Shard::move(const std::vector<Member>& members, const InnerResult& result) 
   for (Level& level : levels_) level.spent += work, level.moved_to_bounds += moved_to_bounds;
 }
 
-double Shard::objective() const {
+double Shard::objective() {
   double sum = 0;
   for (Index id = 0; id < std::ssize(variables_); ++id) {
     const Index k = at(id);

@@ -1,67 +1,49 @@
-// Whoever holds a problem's rows: their variables, their values of Kβ, and which are active.
-//
-// This is all that the outer loop knows of the data. Shrinking puts positions that are unlikely to
-// move into a stack of levels, where their Kβ goes stale. Restoring a level brings it up to date
-// from the net change in β since it was made, however many rounds that took.
+// Rows of a problem that are in this process's memory.
 #pragma once
 
-#include "smo/working_set.hpp"
+#include "smo/holder.hpp"
 
 namespace fastsvm {
 
-enum Side { kRising, kFalling };
-
-struct Candidate {
-  double key;  // the gradient, negated on the falling side: lower is a worse violator
-  Index id;
+// What a shard that holds only a part of a problem is told about the whole.
+struct Whole {
+  double scale = 1;  // its positions for each one here
+  // The terms of Kβ that the next call needs, from all shards: the changes since the anchor (to
+  // construct), the last round or the last level, or (to recheck or refresh) all of β.
+  Rows rows{};
+  const double* coef = nullptr;
 };
 
-struct Survey {
-  // For each group and side, about the worst violators; the very worst is first.
-  std::vector<Candidate> worst[2][2];
-  bool finite = true;
-};
-
-class Shard {
+class Shard final : public Holder {
  public:
-  Shard(Gram& gram, const Problem& problem, Precision precision, Team& team);
+  Shard(Gram& gram, const Problem& problem, Team& team, const Whole* whole = nullptr);
 
-  int groups() const { return groups_; }
-  Index active_variables() const { return std::ssize(active_) * problem_.layers; }
-  Index support() const { return support_; }
-  Index free() const { return free_; }
-  double coefficient_norm() const { return std::sqrt(std::max(0.0, squared_norm_)); }
-  Index depth() const { return std::ssize(levels_); }
+  Precision precision() const override { return precision_; }
+  int groups() const override { return groups_; }
+  Index active_positions() const override { return std::ssize(active_); }
+  Index active_variables() const override { return std::ssize(active_) * problem_.layers; }
+  Index support() const override { return support_; }
+  Index free() const override { return free_; }
+  double coefficient_norm() const override { return std::sqrt(std::max(0.0, squared_norm_)); }
+  Index depth() const override { return std::ssize(levels_); }
 
-  // Up to `count` active variables for each group and side.
-  Survey survey(Index count) const;
+  Survey survey(Index count) override;
+  std::vector<Member> members(std::vector<Index> ids) override;
+  Gram& gram() override { return gram_; }
+  void move(const std::vector<Member>& members, const InnerResult& result) override;
 
-  // Those of the variables that are active, sorted by group.
-  std::vector<Member> members(std::vector<Index> ids) const;
+  double plan_shrinking() override;
+  // A part always makes a level, if only an empty one, so that all parts have the same depth.
+  bool shrink(const Survey& survey, double violation) override;
+  bool restore() override;
+  void restore_doubtful(const Multipliers& multipliers, Drift drift) override;
+  Drift drift() override;
+  double allowance(Index level) const override;
+  double level_violation() const override { return levels_.back().violation; }
 
-  // Takes the members' new values, and updates Kβ of the active positions.
-  void move(const std::vector<Member>& members, const InnerResult& result);
-
-  // These two say whether they changed which positions are active.
-  bool shrink_if_due(const Survey& survey, double violation);
-  bool restore_if_due(double violation, double target);
-
-  // Restores the last level, if there is one.
-  bool restore();
-  // Restores the only level, but leaves stale the positions that provably still do not violate.
-  void restore_doubtful(const Multipliers& multipliers);
-  // Nanoseconds of work, as estimated, until the largest level is due.
-  double allowance() const;
-
-  // Recomputes Kβ in float64 wherever its rounding error could put a gradient further than
-  // `allowed` on the wrong side of its group's multiplier. Returns whether it recomputed any.
-  bool recheck(const Multipliers& multipliers, double allowed);
-
-  // Restores everything, recomputes all Kβ in float64, and stays in float64.
-  void refresh();
-
-  // Needs no level to be set aside.
-  double objective() const;
+  bool recheck(const Multipliers& multipliers, double allowed) override;
+  void refresh() override;
+  double objective() override;
 
  private:
   struct Variable {
@@ -91,7 +73,9 @@ class Shard {
   void set_active(std::vector<Index> positions);
   Rank rank(Index id, Index position) const;
   double choose_limits(Rank (&limits)[2][2]);
-  double allowance(const Level& level) const;
+  Index terms(const std::vector<Index>& sources) const {
+    return whole_ ? whole_->rows.size() : std::ssize(sources);
+  }
   bool before(Index a, Index b) const;
   std::vector<Index> samples_of(const std::vector<Index>& positions) const;
   void add_product(const std::vector<Index>& positions, const std::vector<Index>& sources,
@@ -103,6 +87,7 @@ class Shard {
   Gram& gram_;
   const Problem problem_;
   Team& team_;
+  const Whole* const whole_;
   const Index size_;
   Precision precision_;
   int groups_ = 1;
@@ -117,6 +102,7 @@ class Shard {
   std::vector<Level> levels_;
   double since_shrinking_ = 0;  // nanoseconds of work
   Index draws_ = 0;
+  Rank limits_[2][2];  // as planned
 
   std::vector<float> error_;  // by position: a bound on the error of Kβ at the last recheck
   bool moved_since_recheck_ = true;

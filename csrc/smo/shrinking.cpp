@@ -76,13 +76,21 @@ double Shard::choose_limits(Rank (&limits)[2][2]) {
   return expected;
 }
 
-bool Shard::shrink_if_due(const Survey& survey, double violation) {
-  const Index size = std::ssize(active_);
-  if (since_shrinking_ < kShrinkInterval || size < 2 * kAtLeast) return false;
-  since_shrinking_ = 0;
-  Rank limits[2][2];
-  if (choose_limits(limits) > 0.5 * size) return false;
+bool Holder::shrink_if_due(const Survey& survey, double violation) {
+  return plan_shrinking() <= 0.5 * active_positions() && shrink(survey, violation);
+}
 
+double Shard::plan_shrinking() {
+  if (since_shrinking_ < kShrinkInterval || active_positions() < 2 * kAtLeast) {
+    for (auto& sides : limits_) std::ranges::fill(sides, Rank(kInfinity, 0));
+    return static_cast<double>(active_variables());
+  }
+  since_shrinking_ = 0;
+  return choose_limits(limits_);
+}
+
+bool Shard::shrink(const Survey& survey, double violation) {
+  const Index size = std::ssize(active_);
   std::vector<char> keep(size_);
   for (const auto& sides : survey.worst) {
     for (const auto& worst : sides) {
@@ -94,7 +102,7 @@ bool Shard::shrink_if_due(const Survey& survey, double violation) {
       const Index position = active_[k];
       for (Index id = position; id < std::ssize(variables_); id += size_) {
         const Variable& v = variables_[id];
-        const bool near = rank(id, position) < limits[v.group][v.rises ? kRising : kFalling];
+        const bool near = rank(id, position) < limits_[v.group][v.rises ? kRising : kFalling];
         keep[position] |= (v.rises & v.falls) | ((v.rises | v.falls) & near);
       }
     }
@@ -102,7 +110,8 @@ bool Shard::shrink_if_due(const Survey& survey, double violation) {
   Level level;
   std::vector<Index> kept;
   for (Index position : active_) (keep[position] ? kept : level.positions).push_back(position);
-  if (4 * std::ssize(level.positions) < size) return false;
+  const bool useful = 4 * std::ssize(level.positions) >= size;
+  if (!useful && !whole_) return false;
   for (Index position : level.positions) is_active_[position] = false;
   for (Index position : kept) {
     level.coefficients.push_back(coefficients_[position]);
@@ -111,22 +120,27 @@ bool Shard::shrink_if_due(const Survey& survey, double violation) {
   level.violation = violation;
   levels_.push_back(std::move(level));
   set_active(std::move(kept));
-  since_shrinking_ = kInfinity;
+  if (useful) since_shrinking_ = kInfinity;
   return true;
+}
+
+Drift Shard::drift() {
+  const Level& level = levels_.back();
+  Drift sum;
+  for (std::size_t k = 0; k < active_.size(); ++k) {
+    const double change = coefficients_[active_[k]] - level.coefficients[k];
+    sum.squared += change * (problem_.fitted[active_[k]] - level.fitted[k]);
+    sum.rounding += change * change * gram_.roughness(problem_.samples[active_[k]]) * 0x1p-20;
+  }
+  return sum;
 }
 
 // For a kernel with k(x, x) = 1, no value of Kβ has moved by more than |Δw|, where
 // |Δw|² = Δβᵀ K Δβ. Positions with more slack than that keep their stale value, and the certificate
 // counts |Δw| as its error.
-void Shard::restore_doubtful(const Multipliers& multipliers) {
+void Shard::restore_doubtful(const Multipliers& multipliers, Drift moved) {
   Level& level = levels_.back();
-  double squared = 0, rounding = 0;
-  for (std::size_t k = 0; k < active_.size(); ++k) {
-    const double change = coefficients_[active_[k]] - level.coefficients[k];
-    squared += change * (problem_.fitted[active_[k]] - level.fitted[k]);
-    rounding += change * change * gram_.roughness(problem_.samples[active_[k]]) * 0x1p-20;
-  }
-  const double drift = std::sqrt(std::max(squared, 0.0) + rounding);
+  const double drift = std::sqrt(std::max(moved.squared, 0.0) + moved.rounding);
   error_.resize(size_);
   const auto near = [&](Index position) {
     return !(slack(position, multipliers) > 1.5 * drift + error_[position]);
@@ -165,9 +179,11 @@ bool Shard::restore() {
 }
 
 // Restoring updates the level from the variables that have moved, and breaks off a working set.
-double Shard::allowance(const Level& level) const {
-  const double kept = static_cast<double>(level.coefficients.size());
-  const double sources = std::min<double>(kept, free_ + level.moved_to_bounds);
+double Shard::allowance(Index number) const {
+  const Level& level = levels_[number];
+  const double scale = whole_ ? whole_->scale : 1;
+  const double kept = scale * static_cast<double>(level.coefficients.size());
+  const double sources = std::min<double>(kept, scale * (free_ + level.moved_to_bounds));
   const double members = std::min<double>(kept, kLargestWorkingSet);
   const double value = gram_.product_cost(precision_);
   const double cost =
@@ -175,17 +191,15 @@ double Shard::allowance(const Level& level) const {
   return kPatience * cost - level.spent;
 }
 
-double Shard::allowance() const { return levels_.empty() ? kInfinity : allowance(levels_[0]); }
-
-bool Shard::restore_if_due(double violation, double target) {
-  if (levels_.empty()) return false;
-  const auto overdue =
-      std::ranges::find_if(levels_, [&](const Level& l) { return allowance(l) < 0; });
-  if (overdue == levels_.end()) {
-    const bool reduced = violation < kLevelReduction * levels_.back().violation;
+bool Holder::restore_if_due(double violation, double target) {
+  if (depth() == 0) return false;
+  Index overdue = 0;
+  while (overdue < depth() && !(allowance(overdue) < 0)) ++overdue;
+  if (overdue == depth()) {
+    const bool reduced = violation < kLevelReduction * level_violation();
     return reduced && violation > kNearTarget * target && restore();
   }
-  for (const Index remaining = overdue - levels_.begin(); depth() > remaining;) restore();
+  while (depth() > overdue) restore();
   return true;
 }
 

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "smo/selection.hpp"
+#include "smo/shard.hpp"
 
 namespace fastsvm {
 namespace {
@@ -20,17 +21,18 @@ constexpr double kLongestRound = 2e7;
 
 class Solver {
  public:
-  Solver(Gram& gram, const Problem& problem, const Stopping& stopping, Team& team, Monitor& monitor)
+  Solver(Holder& holder, const KernelSpec& kernel, const Problem& problem, const Stopping& stopping,
+         Team& team, Monitor& monitor)
       : stopping_(stopping),
         team_(team),
         monitor_(monitor),
         constrained_(problem.group != nullptr),
         anchored_(problem.anchor != nullptr),
-        screens_(!stopping.fitted && stopping.certify && gram.spec().exponential()),
+        screens_(!stopping.fitted && stopping.certify && kernel.exponential()),
         patience_(10'000'000 + 10'000 * std::ssize(problem.samples)),
-        precision_(gram.first_precision()),
-        shard_(gram, problem, precision_, team),
-        inner_(gram, constrained_, team) {
+        precision_(holder.precision()),
+        shard_(holder),
+        inner_(constrained_, team) {
     solution_.objective = shard_.objective();
   }
 
@@ -74,7 +76,7 @@ class Solver {
   // The active variables are optimal. It remains to show that the others are, and in float64.
   std::optional<Status> conclude(const Gap& gap, double tolerance) {
     if (shard_.depth() == 1 && screens_) {
-      shard_.restore_doubtful(gap.multipliers);
+      shard_.restore_doubtful(gap.multipliers, shard_.drift());
       return {};
     }
     if (shard_.restore()) return {};
@@ -90,10 +92,12 @@ class Solver {
     const double digits = precision_ == Precision::single ? 0x1p-20 : 0x1p-49;
     const double reduction =
         !sizes.everything ? kPartialReduction : (shard_.depth() > 0 ? kWholeReduction : digits);
+    const double allowance = shard_.depth() > 0 ? shard_.allowance(0) : kInfinity;
     const InnerGoal goal{std::max(kOvershoot * target, reduction * violation), steps_left(),
-                         std::min(shard_.allowance(), kLongestRound),
+                         std::min(allowance, kLongestRound),
                          solution_.objective - stopping_.objective_floor};
-    const InnerResult result = inner_.solve(members, precision_, goal, sizes.everything);
+    const InnerResult result =
+        inner_.solve(shard_.gram(), members, precision_, goal, sizes.everything);
     if (result.largest_kernel == kInfinity) return overflowed();
     largest_kernel_ = std::max(largest_kernel_, result.largest_kernel);
     solution_.iterations += result.steps;
@@ -169,7 +173,7 @@ class Solver {
   const bool screens_;    // positions that provably do not violate may be left stale
   const Index patience_;  // steps after which a problem counts as stalled
   Precision precision_;
-  Shard shard_;
+  Holder& shard_;
   Selection selection_;
   InnerSolver inner_;
   Solution solution_;
@@ -181,6 +185,11 @@ class Solver {
 };
 
 }  // namespace
+
+Solution solve(Holder& holder, const KernelSpec& kernel, const Problem& problem,
+               const Stopping& stopping, Team& team, Monitor& monitor) {
+  return Solver(holder, kernel, problem, stopping, team, monitor).run();
+}
 
 std::vector<Solution> solve(Gram& gram, const std::vector<Problem>& problems,
                             const Stopping& stopping, Team& team, Monitor& monitor) {
@@ -194,7 +203,9 @@ std::vector<Solution> solve(Gram& gram, const std::vector<Problem>& problems,
   gram.prepare(team);
   std::vector<Solution> solutions(problems.size());
   team.for_each(std::ssize(problems), nanoseconds, [&](Index k) {
-    solutions[order[k]] = Solver(gram, problems[order[k]], stopping, team, monitor).run();
+    const Problem& problem = problems[order[k]];
+    Shard shard(gram, problem, team);
+    solutions[order[k]] = solve(shard, gram.spec(), problem, stopping, team, monitor);
     ++monitor.solved;
   });
   return solutions;

@@ -72,21 +72,23 @@ std::vector<double> fitted_changes(const std::vector<Member>& slots, const simd:
 
 }  // namespace
 
-InnerResult InnerSolver::solve(std::vector<Member>& members, Precision precision,
+InnerResult InnerSolver::solve(Gram& gram, std::vector<Member>& members, Precision precision,
                                const InnerGoal& goal, bool want_fitted) {
-  if (precision == Precision::single) return solve_in(members, single_block_, goal, want_fitted);
-  return solve_in(members, double_block_, goal, want_fitted);
+  if (precision == Precision::single && gram.first_precision() == Precision::single) {
+    return solve_in(gram, members, single_block_, goal, want_fitted);
+  }
+  return solve_in(gram, members, double_block_, goal, want_fitted);
 }
 
 template <class T>
-InnerResult InnerSolver::solve_in(std::vector<Member>& members, RowBlock<T>& q,
+InnerResult InnerSolver::solve_in(Gram& gram, std::vector<Member>& members, RowBlock<T>& q,
                                   const InnerGoal& goal, bool want_fitted) {
   simd::Subproblem<T> p{};
   const std::vector<Member> slots = lay_out(members, constrained_, p.starts, p.groups);
   const Index size = std::ssize(slots);
   std::vector<Index> samples(size);
   std::ranges::transform(slots, samples.begin(), &Member::sample);
-  gram_.block<T>(samples, q, team_);
+  gram.block<T>(samples, q, team_);
   apply_signs(slots, q);
 
   Buffer<T> rounded(4 * size);

@@ -38,19 +38,19 @@ struct InnerResult {
 class InnerSolver {
  public:
   // Without `constrained`, the groups' sums are not kept.
-  InnerSolver(Gram& gram, bool constrained, Team& team)
-      : gram_(gram), constrained_(constrained), team_(team) {}
+  InnerSolver(bool constrained, Team& team) : constrained_(constrained), team_(team) {}
 
   // Improves the values of the members, which must be sorted by group.
-  InnerResult solve(std::vector<Member>& members, Precision, const InnerGoal&, bool want_fitted);
+  InnerResult solve(Gram&, std::vector<Member>& members, Precision, const InnerGoal&,
+                    bool want_fitted);
 
  private:
   template <class T>
-  InnerResult solve_in(std::vector<Member>&, RowBlock<T>& q, const InnerGoal&, bool want_fitted);
+  InnerResult solve_in(Gram&, std::vector<Member>&, RowBlock<T>& q, const InnerGoal&,
+                       bool want_fitted);
   template <class T>
   void optimise(const simd::Subproblem<T>&, const InnerGoal&, InnerResult&);
 
-  Gram& gram_;
   const bool constrained_;
   Team& team_;
   RowBlock<float> single_block_;
