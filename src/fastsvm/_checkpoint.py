@@ -152,6 +152,8 @@ def _parameters(settings: Settings, kernel: Kernel) -> dict[str, Any]:
 def _samples(kernel: Kernel, X: Any) -> list[Any]:
     """Arrays that stand for the samples. A callable's may be any objects, so they and the callable
     are known by kernel values, rounded in case those differ from run to run in the last bits."""
+    if isinstance(X, _checks.RemoteRows):
+        return [X.fingerprint()]
     if kernel.name == "callable":
         probes = np.unique(np.linspace(0, _checks.n_rows(X) - 1, _PROBE_ROWS, dtype=np.int64))
         return [kernel.block(X, _checks.take_rows(X, probes), Control()).astype(np.float32)]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
@@ -23,6 +24,28 @@ class Csr(NamedTuple):
     indices: NDArray[Any]
     indptr: NDArray[Any]
     shape: tuple[int, int]
+
+
+class RemoteRows(ABC):
+    """A checked matrix that is on other machines. This is all that training asks of it."""
+
+    shape: tuple[int, int]
+
+    @abstractmethod
+    def gram(self, kernel: Any) -> Any:
+        """An object with the `solve` method of `_core.Gram`."""
+
+    @abstractmethod
+    def take_rows(self, rows: Integers) -> Any:
+        """These rows, as a matrix on this machine."""
+
+    @abstractmethod
+    def variance(self, weights: Floats | None) -> float:
+        """Of all entries, with the rows counted by their weights."""
+
+    @abstractmethod
+    def fingerprint(self) -> Integers:
+        """Numbers that change with the values."""
 
 
 class InvalidParameterError(ValueError, TypeError):
@@ -139,6 +162,8 @@ def take_rows(X: Any, rows: Integers) -> Any:
     """Those rows of an array, CSR matrix, DataFrame or list, as a new one of the same kind."""
     if isinstance(X, np.ndarray):
         return X.take(rows, axis=0) if X.flags.c_contiguous else X[rows]
+    if isinstance(X, RemoteRows):
+        return X.take_rows(rows)
     if hasattr(X, "tocsr"):
         return X[rows]
     if hasattr(X, "iloc"):

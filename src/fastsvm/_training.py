@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from . import _checks, _core, _probability
+from . import _checks, _probability
 from ._control import Control, Status
 from ._dual import Duals, Floats, Integers, Solutions, Stopping
 from ._formulations import (
@@ -59,8 +59,10 @@ def task_kernel(settings: Settings, X: Any, task: Task, control: Control) -> Ker
     return select_kernel(*parameters, X, task.sample_weight, control)
 
 
-def make_gram(settings: Settings, kernel: Kernel, X: Any, task: Task) -> _core.Gram:
+def make_gram(settings: Settings, kernel: Kernel, X: Any, task: Task) -> Any:
     """A kernel matrix that serves this task and any other on the same X."""
+    if isinstance(X, _checks.RemoteRows):
+        return X.gram(kernel)
     classes = task.targets if task.n_problems > 1 else None
     cache = cache_bytes(settings.cache_size) - factor_bytes(settings)
     return gram_class(kernel)(kernel, X, cache, classes)

@@ -148,6 +148,8 @@ def check_kernel_parameters(kernel: Any, gamma: Any, degree: Any, coef0: Any) ->
 
 def check_samples(name: str, X: Any) -> Any:
     """X, checked and converted for the kernel of this name. A callable's may be of any type."""
+    if isinstance(X, _checks.RemoteRows):
+        return X
     if name == "callable":
         return _sample_collection(X)
     if name == "precomputed" and _checks.is_sparse(X):
@@ -189,7 +191,10 @@ def select_kernel(
     if gamma == "auto":
         gamma = 1 / X.shape[1]
     elif gamma == "scale":
-        variance = _core.moments(X, sample_weight, control)[1]
+        if isinstance(X, _checks.RemoteRows):
+            variance = X.variance(sample_weight)
+        else:
+            variance = _core.moments(X, sample_weight, control)[1]
         gamma = 1 / (X.shape[1] * variance) if variance else 1.0
         if not 0 < gamma < math.inf:
             raise KernelOverflowError()

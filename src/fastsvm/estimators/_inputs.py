@@ -15,7 +15,7 @@ from sklearn.utils import assert_all_finite, check_array, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
-from .._checks import is_sparse
+from .._checks import RemoteRows, is_sparse
 
 _FEATURE_ATTRIBUTES = ("n_features_in_", "feature_names_in_")
 
@@ -35,7 +35,7 @@ def _converted(estimator: Any, X: Any, reset: bool) -> Any:
 
 def training_matrix(estimator: Any, X: Any) -> tuple[Any, dict[str, Any]]:
     """X as an array or sparse matrix, and what `set_features` records once the fit succeeds."""
-    if _is_plain(X):
+    if _is_plain(X) or isinstance(X, RemoteRows):
         return X, {"n_features_in_": X.shape[1]}
     scratch = copy(estimator)
     X = _converted(scratch, X, reset=True)
