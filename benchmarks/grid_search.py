@@ -2,25 +2,30 @@
 
     python benchmarks/grid_search.py ijcnn1 --rows 10000 -C 0.5 2 8 32 128 --gamma 0.125 0.5 2 8
 
-DATA is an svmlight file, or an .npz file with the arrays X and y. The peer needs the package
-scikit-learn-intelex.
+DATA is an svmlight file, or a number of features for generated data. Both searches get a dense
+array, unless under a twentieth of it is non-zero. The peer needs the package scikit-learn-intelex.
 """
 
 import argparse
+import sys
 import time
+from pathlib import Path
 
 import numpy as np
 from sklearn import model_selection
 
 import fastsvm
 
+sys.path.append(str(Path(__file__).parent / "asv"))
+import data
+
 
 def load(path, rows):
-    if path.endswith(".npz"):
-        with np.load(path) as arrays:
-            return arrays["X"][:rows], arrays["y"][:rows]
+    if path.isdigit():
+        return data.classification(rows or 3000, int(path))
     X, y = fastsvm.load_svmlight_file(path)
-    return X[:rows].toarray(), y[:rows]
+    sparse = 20 * X.nnz < X.shape[0] * X.shape[1]
+    return X[:rows] if sparse else X[:rows].toarray(), y[:rows]
 
 
 def measure(name, search, X, y):

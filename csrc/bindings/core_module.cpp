@@ -1,5 +1,6 @@
 // fastsvm._core. The interface is documented in src/fastsvm/_core.pyi.
 #include "bindings/dual_arguments.hpp"
+#include "bindings/probability_arguments.hpp"
 #include "kernel/expansion.hpp"
 #include "kernel/moments.hpp"
 #include "simd/dispatch.hpp"
@@ -36,6 +37,12 @@ class PyGram {
       return fastsvm::solve(gram(team), batch.problems, stopping, team, monitor);
     });
     return as_fields(solutions, batch.fitted, gram_->values_computed() - before, stopping.history);
+  }
+
+  py::tuple score_folds(py::handle problems, py::handle task, py::handle stopping,
+                        py::handle control) {
+    const auto native = [this](Team& team) -> Gram& { return gram(team); };
+    return score_small_folds(spec_, native, x_.rows, problems, task, stopping, control);
   }
 
   Array<double> multiply(py::handle rows, py::handle columns, Array<double> coef,
@@ -202,6 +209,7 @@ PYBIND11_MODULE(_core, module) {
       .def(py::init<py::object, py::object, Index, py::object, bool>(), "kernel"_a, "X"_a,
            "cache_bytes"_a, "classes"_a = py::none(), "many_fits"_a = false)
       .def("solve", &PyGram::solve, "duals"_a, "stopping"_a, "control"_a)
+      .def("score_folds", &PyGram::score_folds, "problems"_a, "task"_a, "stopping"_a, "control"_a)
       .def("multiply", &PyGram::multiply, "rows"_a, "columns"_a, "coef"_a, "control"_a,
            "rough"_a = false);
   py::class_<PyExpansion>(module, "Expansion")
@@ -210,6 +218,7 @@ PYBIND11_MODULE(_core, module) {
       .def("evaluate", &PyExpansion::evaluate, "X"_a, "control"_a, "rows"_a = py::none())
       .def("vote", &PyExpansion::vote, "X"_a, "control"_a);
   module.def("kernel_block", &kernel_block, "kernel"_a, "A"_a, "B"_a, "control"_a);
+  module.def("fit_sigmoids", &fit_sigmoids, "problems"_a, "scores"_a, "weights"_a, "control"_a);
   module.def("moments", &entry_moments, "X"_a, "weights"_a, "control"_a);
   module.def("simd_level", [] { return simd::name(simd::level()); });
   module.def("simd_levels", &simd_levels);

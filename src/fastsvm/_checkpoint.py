@@ -35,11 +35,12 @@ _SHARE = 0.02
 """Of the time so far, about this share can be lost; and saving takes at most this share."""
 _BLOCK_VALUES = 1 << 20
 _PROBE_ROWS = 16
+_ENTRY = np.dtype([("place", "<i8"), ("value", "<f8")])
 _NUMBERS = ("C", "nu", "epsilon", "degree", "coef0", "tol")
 
 
 class CheckpointedGram:
-    """A `Gram` whose certified solves resume from a file, and keep it up to date."""
+    """A `Gram` whose solves resume from a file, and keep it up to date."""
 
     def __init__(self, gram: Any, settings: Settings, kernel: Kernel, X: Any, task: Task) -> None:
         self._gram, self._path = gram, os.path.abspath(os.fsdecode(settings.checkpoint))
@@ -57,8 +58,6 @@ class CheckpointedGram:
         self._write()  # a path that cannot be written fails now, before any work
 
     def solve(self, duals: Duals, stopping: Stopping, control: Control) -> Any:
-        if not stopping.certify:  # a throw-away model
-            return self._gram.solve(duals, stopping, control)
         batch = _digest(duals.offsets, duals.samples)
         if batch not in self._begun and batch in self._saved:
             self._resume(duals, self._saved[batch])
@@ -90,7 +89,7 @@ class CheckpointedGram:
     def _save(self, batch: str, duals: Duals) -> None:
         began, beta = time.monotonic(), duals.beta.flatten()
         (places,) = beta.nonzero()
-        self._saved[batch] = np.rec.fromarrays([places, beta[places]], names="place,value")
+        self._saved[batch] = np.rec.fromarrays([places, beta[places]], _ENTRY)
         try:
             self._write()
         except OSError as error:  # a full disk is no reason to lose the fit as well
@@ -167,5 +166,5 @@ def _digest(*arrays: Any) -> str:
         digest.update(repr(array.shape).encode())
         step = max(1, _BLOCK_VALUES * len(array) // max(1, array.size))
         for start in range(0, len(array), step):
-            digest.update(np.ascontiguousarray(array[start : start + step]).view(np.uint8))
+            digest.update(np.ascontiguousarray(array[start : start + step]).view(np.uint8).data)
     return digest.hexdigest()

@@ -9,6 +9,8 @@ from typing import Any, Protocol
 
 from ._control import Control
 from ._dual import Duals, Floats, Integers, Stopping
+from ._probability import FullModel, Mask
+from ._problems import Problems
 
 class KernelLike(Protocol):
     @property
@@ -45,6 +47,10 @@ class Gram:
     ) -> None: ...
     def solve(self, duals: Duals, stopping: Stopping, control: Control) -> tuple[Any, ...]:
         """The fields of `Solutions`."""
+    def score_folds(
+        self, problems: Problems, task: FullModel, stopping: Stopping, control: Control
+    ) -> tuple[Floats, Mask]:
+        """Held-out scores, and which problems have them. The others are better left to `solve`."""
     def multiply(
         self, rows: Integers, columns: Integers, coef: Floats, control: Control, rough: bool = False
     ) -> Floats:
@@ -78,6 +84,11 @@ class Expansion:
 
 def kernel_block(kernel: KernelLike, A: Any, B: Any, control: Control) -> Floats:
     """k(Aᵢ, Bⱼ) in float64."""
+
+def fit_sigmoids(
+    problems: Problems, scores: Floats, weights: Floats, control: Control
+) -> tuple[Floats, Floats]:
+    """For each problem, the a and b of Platt's 1 / (1 + exp(a·score + b))."""
 
 def moments(X: Any, weights: Floats | None, control: Control) -> tuple[float, float]:
     """The mean and variance of all entries, rows weighted. Not finite if an entry is not."""

@@ -44,13 +44,8 @@ class Problems(NamedTuple):
         """These problems among their model's."""
         return slice(self.first, self.first + self.size)
 
-    def take(self, positions: Integers, copies: int = 1) -> Problems:
-        """The same problems with only these ascending positions, all repeated `copies` times."""
-        starts = positions.searchsorted(self.offsets[:-1])
-        if copies > 1:
-            starts = (starts + len(positions) * np.arange(copies)[:, None]).ravel()
-            positions = np.concatenate([positions] * copies)
-        offsets = np.concatenate([starts, [len(positions)]])
+    def take(self, positions: Integers, offsets: Integers) -> Problems:
+        """Problems made of these positions, which `offsets` divides."""
         arrays = self.samples[positions], self.targets[positions], self.weights[positions]
         return Problems(offsets, *arrays, self.slots[positions], self.first)
 

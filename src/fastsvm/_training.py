@@ -89,6 +89,7 @@ def train_task(
     entries, intercepts, records, sigmoids = [], [], [], []
     try:
         gram = make_gram(settings, kernel, X, task) if gram is None else gram
+        fold_gram = gram  # calibration's folds are not worth saving
         if settings.checkpoint is not None:
             from ._checkpoint import CheckpointedGram
 
@@ -119,7 +120,7 @@ def train_task(
             if folds is not None:
                 batch = problems, answer, solutions
                 sigmoids.append(
-                    _probability.calibrate(settings, gram, task, *batch, folds, progress)
+                    _probability.calibrate(settings, fold_gram, task, *batch, folds, progress)
                 )
             used = answer.coef.nonzero()[0]
             entries.append((problems.slots[used], problems.samples[used], answer.coef[used]))
@@ -127,7 +128,7 @@ def train_task(
             records.append(_record(solutions, answer))
     except OverflowError as error:
         raise kernel.explain(error) from error.__cause__
-    del gram  # free the cache before the support vectors are copied
+    del gram, fold_gram  # free the cache before the support vectors are copied
 
     model = _assemble(settings, kernel, X, task, _joined(entries), np.concatenate(intercepts))
     model.record = _joined_records(records)

@@ -10,7 +10,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
 from fastsvm import SVC, SVR, NuSVC, NuSVR, OneClassSVM
-from fastsvm._probability import class_probabilities, fit_sigmoids
+from fastsvm._control import Control
+from fastsvm._core import fit_sigmoids
+from fastsvm._probability import class_probabilities
 from fastsvm._problems import Problems, class_pairs
 
 
@@ -70,7 +72,7 @@ def test_sigmoid_is_the_maximum_likelihood():
     signs, weights = rng.choice([-1.0, 1.0], 50), rng.uniform(0.5, 2, 50)
     f = signs + rng.normal(size=50)
     problems = Problems(np.array([0, 50]), np.arange(50), signs, weights, np.zeros(50, int))
-    a, b = fit_sigmoids(problems, f, weights)
+    a, b = fit_sigmoids(problems, f, weights, Control())
     plus, minus = weights[signs > 0].sum(), weights[signs < 0].sum()
     soft = np.where(signs > 0, (plus + 1) / (plus + 2), 1 / (minus + 2))
     reference = LogisticRegression(C=1e12, tol=1e-12).fit(

@@ -1,15 +1,14 @@
 import os
+import shutil
 import signal
 import subprocess
 import sys
-import time
 
 import numpy as np
 import pytest
 import scipy.sparse as sp
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from sklearn import svm
 from sklearn.exceptions import ConvergenceWarning
 
 import fastsvm
@@ -52,54 +51,45 @@ def test_an_unfinished_fit_is_taken_up_where_it_stopped(tmp_path, cls, params, y
     assert np.sum(model.fit(X, y).n_iter_) < np.sum(whole.n_iter_) / 2  # only rounding is left
 
 
-# The kernel is slow, so that the fit is still running after several saves.
+# It saves as often as it can, and waits to be killed once it has got somewhere.
 CHILD = """
-import sys, time
+import sys
 import numpy as np
-from fastsvm import _checkpoint
-from fastsvm._settings import Settings
-from fastsvm._training import train
+from fastsvm import SVC, _checkpoint
 
-def kernel(A, B):
-    time.sleep(0.02)
-    return np.exp(2 * A @ B.T - (A * A).sum(1)[:, None] - (B * B).sum(1))
+def save_and_wait(self, batch, duals, save=_checkpoint.CheckpointedGram._save):
+    save(self, batch, duals)
+    self._due = 0
+    if np.count_nonzero(duals.beta) > 2000:
+        print("saved", flush=True)
+        sys.stdin.read()
 
-_checkpoint._SHORTEST = 0.0
+_checkpoint._SHORTEST, _checkpoint.CheckpointedGram._save = 0, save_and_wait
 data = np.load(sys.argv[1])
-settings = Settings(kernel=kernel, C=10, cache_size=0.01, n_jobs=1, checkpoint=sys.argv[2])
-train(settings, data["X"], data["y"])
+SVC(C=10, n_jobs=1, checkpoint=sys.argv[2]).fit(data["X"], data["y"])
 """
 
 
 @pytest.mark.skipif(not hasattr(signal, "SIGKILL"), reason="needs kill -9")
 def test_the_same_call_resumes_after_a_kill(tmp_path):
     rng = np.random.default_rng(1)
-    X = rng.normal(size=(2000, 3))
-    y = X[:, 0] * X[:, 1] + rng.normal(size=2000) > 0
+    X = rng.normal(size=(20_000, 10))
+    y = X[:, 0] * X[:, 1] + rng.normal(size=len(X)) > 0
     np.savez(tmp_path / "data.npz", X=X, y=y)
-    path = tmp_path / "fit"
-
-    def saved_coefficients():
-        if not path.exists():
-            return 0
-        with np.load(path) as archive:  # whole at every moment
-            return sum(len(archive[name]) for name in archive if name != "header")
-
-    with subprocess.Popen([sys.executable, "-c", CHILD, tmp_path / "data.npz", path]) as child:
-        while child.poll() is None and saved_coefficients() < 1000:
-            time.sleep(0.005)
+    command = [sys.executable, "-c", CHILD, tmp_path / "data.npz", tmp_path / "fit"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as child:
+        said = child.stdout.readline()
         child.kill()
-    assert child.returncode == -signal.SIGKILL
+    assert (said.strip(), child.returncode) == (b"saved", -signal.SIGKILL)
 
-    def kernel(A, B):
-        return np.exp(2 * A @ B.T - (A * A).sum(1)[:, None] - (B * B).sum(1))
-
-    with pytest.warns(ConvergenceWarning):
-        assert len(SVC(kernel=kernel, C=10, checkpoint=path, max_iter=1).fit(X, y).support_) > 900
-    resumed = SVC(kernel=kernel, C=10, checkpoint=path).fit(X, y)
-    reference = svm.SVC(gamma=1.0, C=10, tol=1e-5).fit(X, y)
+    shutil.copy(tmp_path / "fit", tmp_path / "copy")
+    with pytest.warns(ConvergenceWarning):  # what was saved is far along, but not the optimum
+        assert len(SVC(C=10, checkpoint=tmp_path / "copy", max_iter=1).fit(X, y).support_) > 1900
+    resumed = SVC(C=10, n_jobs=1, checkpoint=tmp_path / "fit").fit(X, y)
+    assert fastsvm.diagnose(resumed, X, y).optimal
+    whole = SVC(C=10).fit(X, y)
     np.testing.assert_allclose(
-        resumed.decision_function(X), reference.decision_function(X), atol=0.02
+        resumed.decision_function(X[:500]), whole.decision_function(X[:500]), atol=0.02
     )
 
 

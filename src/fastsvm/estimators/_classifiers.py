@@ -45,7 +45,10 @@ class OneVsOneSVM(ClassifierMixin, KernelSVM):  # type: ignore[misc]
             _checks.check_integer("random_state", self.random_state, high=2**32 - 1)
         settings = super()._settings()
         if self._wants_probability():
-            return settings._replace(seed=int(check_random_state(self.random_state).randint(2**31)))
+            seed = self.random_state
+            if seed is None or isinstance(seed, np.random.RandomState):
+                seed = check_random_state(seed).randint(2**31)
+            return settings._replace(seed=int(seed))
         return settings._replace(probability=False) if self.probability else settings
 
     def _targets(self, y: Any) -> Any:

@@ -42,7 +42,7 @@ def run_on_cluster(
             for number, block in waiting.items()
         }
         try:
-            for future in as_completed(futures):
+            for future in as_completed(futures):  # type: ignore[no-untyped-call, unused-ignore]
                 try:
                     result = future.result()
                 except CancelledError:

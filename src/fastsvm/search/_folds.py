@@ -22,6 +22,7 @@ from .._problems import Problems, Task, make_task
 from .._settings import CLASSIFIERS, KINDS, Settings
 from ..kernels import check_samples, kernel_name
 from ..linear.kernel_dual import gram_class
+from ..losses.training import factor_bytes
 from ._fold_model import FoldModel
 from ._schedule import Share
 
@@ -54,7 +55,7 @@ class Matrix:
         self.classes, self.labels = np.zeros(1), np.zeros(self.size, np.int64)
         if settings.kind in CLASSIFIERS:
             self.classes, self.labels = np.unique(self.y, return_inverse=True)
-        cache = share.cache_bytes - _training.factor_bytes(share.limit(settings))
+        cache = share.cache_bytes - factor_bytes(share.limit(settings))
         self.gram = gram_class(self.kernel)(self.kernel, self.X, cache, self.labels, many_fits)
         self.needs_float64 = False
         """Set once rounding has exceeded the tolerance. Later candidates are only harder."""
