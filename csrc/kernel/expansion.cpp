@@ -9,6 +9,8 @@
 namespace fastsvm {
 namespace {
 
+constexpr double kWideNanoseconds = 10;  // for one kernel value: about 200 dense features
+
 // Counts the votes of `width` rows at once. decide(pair, first_wins, second_wins) marks the rows in
 // which either class of a pair is known to win. A row whose winner does not depend on the unmarked
 // pairs gets it, and any other row gets -1.
@@ -167,22 +169,26 @@ bool Expansion::evaluates_by_row(Rows x) const {
   return weights_.size() > 0 || (x.size() <= 4 && kernels_.spec.built_in());
 }
 
+// Adds each row's sums to `out`. In float, the bounding output follows the true ones.
+template <class T>
 void Expansion::evaluate_few(Rows x, double* out, Team& team) const {
-  const Kernel<double>& kernel = kernels_.general();
-  if (std::lock_guard lock(mutex_); !support_as_targets_) {
-    support_as_targets_.emplace(kernel, Rows{&support_, rows_}, 1, true);
+  constexpr Index bounds = sizeof(T) == 4;
+  const Kernel<T>& kernel = kernels_.general<T>();
+  auto& targets = std::get<std::optional<Targets<T>>>(support_as_targets_);
+  if (std::lock_guard lock(mutex_); !targets) {
+    targets.emplace(kernel, Rows{&support_, rows_}, 1, true);
   }
-  RowBlock<double> values(x.size(), std::ssize(rows_));
-  support_as_targets_->write(Sources<double>(kernel, x, team), values.rows(), team);
+  RowBlock<T> values(x.size(), std::ssize(rows_));
+  targets->write(Sources<T>(kernel, x, team), values.rows(), team);
   for (Index t = 0; t < x.size(); ++t) {
     for (Index c = 0; c + 1 < std::ssize(chunk_starts_); ++c) {
-      for (Index k = chunk_starts_[c]; k + 1 < chunk_starts_[c + 1]; ++k) {
+      for (Index k = chunk_starts_[c]; k + 1 < chunk_starts_[c + 1] + bounds; ++k) {
         const auto [output, first, count] = stretches_[k];
         double sum = 0;
         for (const auto& [s, coef] : std::span(&terms_[first], count)) {
           sum += coef * values[t][c * kChunk + s];
         }
-        out[t * outputs() + output] += sum;
+        out[t * (outputs() + bounds) + output] += sum;
       }
     }
   }
@@ -194,7 +200,7 @@ void Expansion::evaluate(Rows x, double* out, Team& team) const {
     if (weights_.size() > 0) {
       add_linear(x, weights_.data(), outputs(), out, team);
     } else {
-      evaluate_few(x, out, team);
+      evaluate_few<double>(x, out, team);
     }
   } else {
     for_strips<double>(x, team, [&](auto&, Index, Index first, Index width, const double* values) {
@@ -210,23 +216,30 @@ void Expansion::evaluate(Rows x, double* out, Team& team) const {
 // Votes in float, and returns the rows whose winner rounding could have changed.
 std::vector<Index> Expansion::vote_roughly(Rows x, Index classes, Index* winners,
                                            Team& team) const {
-  for_strips<float>(
-      x, team,
-      [&](const Page<float>& page, Index place, Index first, Index width, const double* values) {
-        // Each value is off by at most `rate` of itself, plus a trifle if it is nearly zero.
-        std::vector<double> rate(width);
-        for (Index t = 0; t < width; ++t) rate[t] = (16 + page.roughness(place + t)) * 0x1p-23;
-        const double* sums = values + outputs() * width;
-        count_votes(classes, width, winners + first,
-                    [&](Index o, std::int32_t* up, std::int32_t* down) {
-                      const double total = absolute_sums_[o];
-                      for (Index t = 0; t < width; ++t) {
-                        const double error = rate[t] * (std::min(sums[t], total) + total / 256);
-                        up[t] = values[o * width + t] > error;
-                        down[t] = values[o * width + t] < -error;
-                      }
-                    });
-      });
+  const auto decide = [&](const Page<float>& page, Index place, Index first, Index width,
+                          const double* values) {
+    // Each value is off by at most `rate` of itself, plus a trifle if it is nearly zero.
+    std::vector<double> rate(width);
+    for (Index t = 0; t < width; ++t) rate[t] = (16 + page.roughness(place + t)) * 0x1p-23;
+    const double* sums = values + outputs() * width;
+    count_votes(classes, width, winners + first,
+                [&](Index o, std::int32_t* up, std::int32_t* down) {
+                  const double total = absolute_sums_[o];
+                  for (Index t = 0; t < width; ++t) {
+                    const double error = rate[t] * (std::min(sums[t], total) + total / 256);
+                    up[t] = values[o * width + t] > error;
+                    down[t] = values[o * width + t] < -error;
+                  }
+                });
+  };
+  if (evaluates_by_row(x)) {
+    std::vector<double> values(outputs() + 1);
+    std::ranges::copy(intercept_, values.begin());
+    evaluate_few<float>(x, values.data(), team);
+    decide(*kernels_.general<float>().page(x), 0, 0, 1, values.data());
+  } else {
+    for_strips<float>(x, team, decide);
+  }
   std::vector<Index> unsure;
   for (Index t = 0; t < x.size(); ++t) {
     if (winners[t] < 0) unsure.push_back(t);
@@ -255,7 +268,9 @@ void Expansion::vote(Rows x, Index classes, Index* winners, Team& team) const {
   const double coefficients = std::ranges::max(absolute_sums_);
   const bool screen = kernels_.spec.exponential() && kernels_.has_single() &&
                       coefficients > 1e-12 && coefficients < 1e30;
-  if (!screen || evaluates_by_row(x)) return vote_exactly(x, classes, winners, team);
+  // One row against wide support vectors waits on memory, of which float needs half.
+  const bool wide = x.size() == 1 && kernels_.general().costs.value > kWideNanoseconds;
+  if (!screen || (evaluates_by_row(x) && !wide)) return vote_exactly(x, classes, winners, team);
   const std::vector<Index> unsure = vote_roughly(x, classes, winners, team);
   if (unsure.empty()) return;
   std::vector<Index> rows(unsure.size()), settled(unsure.size());

@@ -40,6 +40,7 @@ class Expansion {
   const Prepared<T>& prepared(Team& team) const;
   template <class T, class F>
   void for_strips(Rows x, Team& team, F&& consume) const;
+  template <class T>
   void evaluate_few(Rows x, double* out, Team& team) const;
   std::vector<Index> vote_roughly(Rows x, Index classes, Index* winners, Team& team) const;
   void vote_exactly(Rows x, Index classes, Index* winners, Team& team) const;
@@ -59,7 +60,8 @@ class Expansion {
   mutable std::mutex mutex_;
   mutable std::shared_ptr<const Prepared<float>> single_;
   mutable std::shared_ptr<const Prepared<double>> double_;
-  mutable std::optional<Targets<double>> support_as_targets_;
+  mutable std::tuple<std::optional<Targets<float>>, std::optional<Targets<double>>>
+      support_as_targets_;
 };
 
 }  // namespace fastsvm

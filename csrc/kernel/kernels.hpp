@@ -21,7 +21,10 @@ class Kernels {
     return on_grid ? *on_grid : *general;
   }
   // A kernel that takes any rows as sources, too.
-  const Kernel<double>& general() const { return *std::get<Choices<double>>(kernels_).general; }
+  template <class T = double>
+  const Kernel<T>& general() const {
+    return *std::get<Choices<T>>(kernels_).general;
+  }
   bool has_single() const { return std::get<Choices<float>>(kernels_).general != nullptr; }
   bool linear() const { return spec.kind == KernelSpec::Kind::linear; }
 

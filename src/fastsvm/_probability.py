@@ -185,9 +185,9 @@ def class_probabilities(values: Floats, a: Floats, b: Floats, n_classes: int) ->
     Weng's second method). So Qp is constant, and p is proportional to (Q + 11ᵀ)⁻¹1.
     """
     wins = 1 / (1 + np.exp(np.minimum(a * values + b, 700.0)))
-    wins = wins.clip(_MIN_PROBABILITY, 1 - _MIN_PROBABILITY)
+    wins = np.minimum(np.maximum(wins, _MIN_PROBABILITY), 1 - _MIN_PROBABILITY)  # clip is slower
     if n_classes == 2:
-        return np.hstack([wins, 1 - wins])
+        return np.concatenate([wins, 1 - wins], axis=1)
     first, second = class_pairs(n_classes).T
     r = np.zeros((len(values), n_classes, n_classes))
     r[:, first, second], r[:, second, first] = wins, 1 - wins

@@ -59,6 +59,35 @@ def test_blocks_of_a_large_batch_keep_their_order(name, form):
             assert_array_equal(actual[method], values[rows])
 
 
+@pytest.mark.parametrize("kernel", ["rbf", "laplacian", "chi2"])
+@pytest.mark.parametrize("classes", [2, 3])
+def test_a_single_wide_row_gets_the_vote_of_float64(kernel, classes):
+    """The rows close in on a boundary, where float32 would guess, and then go far away."""
+    X, y = blobs(60, classes, features=1000)
+    X = np.abs(X)
+    model = fastsvm.SVC(kernel=kernel, C=100).fit(X, y)
+    a, b = X[y == 0][0], X[y == 1][0]
+    for _ in range(32):
+        middle = (a + b) / 2
+        label = model.predict(np.tile(middle, (2, 1)))[0]  # two rows go the float64 way
+        assert model.predict([middle]) == label
+        a, b = (middle, b) if label == 0 else (a, middle)
+    for row in (*X, a * 1e3, a * 1e25, a * 1e60):
+        assert model.predict([row]) == model.predict([row, row])[0]
+
+
+def test_rows_of_a_data_frame():
+    X, y = blobs()
+    frame = pd.DataFrame(X, columns=list("abcd")).assign(b=y, c=y > 0)
+    for table in (frame, frame.drop(columns="c")):
+        model = fastsvm.SVR().fit(table, y)
+        assert_allclose(model.predict(table[3:4]), model.predict(pd.concat([table] * 30))[3])
+    with pytest.raises(ValueError, match="feature names"):
+        model.predict(table[["b", "a", "d"]])
+    with pytest.raises(ValueError, match="NaN"):
+        model.predict(table.assign(a=np.nan))
+
+
 MEASURE = """
 import re
 import numpy as np

@@ -18,6 +18,8 @@ from sklearn.utils.validation import validate_data
 from .._checks import RemoteRows, is_sparse
 
 _FEATURE_ATTRIBUTES = ("n_features_in_", "feature_names_in_")
+_FEW_ROWS = 1000
+"""Up to here, it is cheap to convert a DataFrame first and to look at the type afterwards."""
 
 
 def _is_plain(X: Any) -> bool:
@@ -54,6 +56,11 @@ def prediction_matrix(estimator: Any, X: Any) -> Any:
     unnamed = "feature_names_in_" not in fitted
     if unnamed and _is_plain(X) and X.shape[1] == fitted.get("n_features_in_"):
         return X
+    few_named_rows = not unnamed and hasattr(X, "iloc") and X.ndim == 2 and len(X) <= _FEW_ROWS
+    if few_named_rows and X.columns.tolist() == fitted["feature_names_in_"].tolist():
+        values = X.to_numpy()
+        if _is_plain(values):
+            return values
     return _converted(estimator, X, reset=False)
 
 
