@@ -1,10 +1,10 @@
 """Time the linear estimators beside their peers, at equal objective.
 
-    python benchmarks/linear_peers.py [text] [pegasos] [kernel]
+    python benchmarks/linear_peers.py [text] [pegasos] [tall] [wide]
 
 `text` needs `pip install liblinear-multicore snapml`. Each peer's tolerance is lowered until its
 objective is within 1e-4 of the minimum, and only that fit is timed. The time that
-liblinear-multicore takes to convert the matrix is left out.
+liblinear-multicore takes to convert the matrix is left out. `wide` needs scikit-learn-intelex.
 """
 
 import os
@@ -15,6 +15,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import scipy.sparse as sp
 from sklearn import linear_model, svm
 
 import fastsvm
@@ -95,16 +96,8 @@ def pegasos():
         print(f"{name}, C={C}")
 
         def value(model, X=X, y=y, C=C):
-            return objective(
-                X,
-                y,
-                model.coef_.ravel()
-                if not hasattr(model.coef_, "toarray")
-                else model.coef_.toarray()[0],
-                model.intercept_[0],
-                C,
-                1,
-            )
+            w = model.coef_.toarray() if sp.issparse(model.coef_) else model.coef_
+            return objective(X, y, w[0], model.intercept_[0], C, 1)
 
         best = value(fastsvm.SVC(kernel="linear", C=C).fit(X, y))
         sgd = partial(linear_model.SGDClassifier, alpha=1 / (C * len(y)), random_state=0)
@@ -120,7 +113,7 @@ def pegasos():
             first_good(label, fit, [2**k for k in range(8)], value, 1.01 * best)
 
 
-def kernel():
+def tall():
     for n in (5_000, 50_000, 500_000):
         X, y = data.classification(n, 50)
         values = data.regression(n, 50)
@@ -133,7 +126,26 @@ def kernel():
             print(f"  {type(model).__name__:<8}{n:>8} × 50 {seconds:8.3f} s", flush=True)
 
 
+def wide():
+    """oneDAL gets float32, on which it is fastest."""
+    from sklearnex import svm as onedal
+
+    for name, options, (X, y) in (
+        ("SVC", {"C": 0.01}, data.classification(5000, 784)),
+        ("SVC", {"C": 0.1}, data.classification(5000, 784)),
+        ("SVC", {"C": 0.1}, data.classification(5000, 784, n_classes=10)),
+        ("SVC", {"C": 0.1}, data.classification(2000, 5000)),
+        ("NuSVC", {"nu": 0.5}, data.classification(5000, 784)),
+        ("SVR", {"C": 0.01}, data.regression(5000, 784)),
+    ):
+        print(f"{name}, {options}, {X.shape}, {len(set(y))} distinct targets")
+        for library, Z in ((fastsvm, X), (onedal, X.astype(np.float32))):
+            fit = partial(getattr(library, name)(kernel="linear", **options).fit, Z, y)
+            print(f"  {library.__name__:<28}{min(timed(fit)[0] for _ in range(2)):8.3f} s")
+
+
 if __name__ == "__main__":
     warnings.filterwarnings("ignore", module="sklearn")
-    for part in sys.argv[1:] or ["text", "pegasos", "kernel"]:
-        {"text": text, "pegasos": pegasos, "kernel": kernel}[part]()
+    parts = {part.__name__: part for part in (text, pegasos, tall, wide)}
+    for name in sys.argv[1:] or parts:
+        parts[name]()

@@ -49,19 +49,19 @@ FASTSVM_FETCHER void fetch_range(const void* start, Index bytes) {
 
 template <class V>
 double dense_dot(const V* x, const double* w, Index size) {
-  Doubles even(0.0), odd(0.0);
+  Doubles sum[] = {0.0, 0.0, 0.0, 0.0};  // as many chains as hide a multiply-add's latency
   Index j = 0;
-  for (; j + 2 * kWidth <= size; j += 2 * kWidth) {
-    even = madd(load<Doubles>(x + j), load<Doubles>(w + j), even);
-    odd = madd(load<Doubles>(x + j + kWidth), load<Doubles>(w + j + kWidth), odd);
-  }
-  if (j + kWidth <= size) {
-    even = madd(load<Doubles>(x + j), load<Doubles>(w + j), even);
+  const auto take = [&](Doubles& chain) {
+    chain = madd(load<Doubles>(x + j), load<Doubles>(w + j), chain);
     j += kWidth;
+  };
+  while (j + 4 * kWidth <= size) {
+    for (Doubles& chain : sum) take(chain);
   }
+  while (j + kWidth <= size) take(sum[0]);
   double rest = 0;
   for (; j < size; ++j) rest += x[j] * w[j];
-  return xsimd::reduce_add(even + odd) + rest;
+  return xsimd::reduce_add((sum[0] + sum[1]) + (sum[2] + sum[3])) + rest;
 }
 
 template <class V>
