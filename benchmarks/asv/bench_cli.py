@@ -11,7 +11,7 @@ from . import data
 
 
 class Commands:
-    params = (300, 30_000)
+    params = (300, 10_000)
     param_names = ("rows",)
     number = 1
 
@@ -34,6 +34,9 @@ class Commands:
 
     def time_cross_validate(self, rows):
         self.run("train -v 5 data")
+
+    def time_tune(self, rows):
+        self.run("tune -v 2 -c 1,4 -g 0.05 data")
 
     def time_predict(self, rows):
         self.run("predict data model predictions")

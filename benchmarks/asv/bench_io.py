@@ -87,3 +87,19 @@ class LibsvmModel(InFolder):
 
     def time_load(self, rows):
         fastsvm.load_libsvm_model(self.path)
+
+
+class OwnFormat(InFolder):
+    params = (300, 5000)
+    param_names = ("rows",)
+
+    def setup(self, rows):
+        self.path = self.make_path("model.fsvm")
+        self.model = fastsvm.SVC().fit(*data.classification(rows, 200, n_classes=5))
+        self.time_save(rows)
+
+    def time_save(self, rows):
+        fastsvm.save(self.model, self.path)
+
+    def time_load(self, rows):
+        fastsvm.load(self.path)
