@@ -31,39 +31,39 @@ class KernelMatrix:
         self, gram: _core.Gram, kernel: Kernel, X: Any, samples: Integers, control: Control
     ) -> None:
         self._gram, self._kernel, self._X, self._control = gram, kernel, X, control
-        self._samples = samples
-        self.size = len(samples)
+        self.samples = samples
+        self.size, self.threads = len(samples), control.threads
         self.values = 0
 
     def times(self, coef: Floats, rough: bool = False) -> Floats:
         """K·coef, in float32 if `rough`."""
         used = coef.nonzero()[0]
         self.values += self.size * len(used)
-        rows = self._samples
+        rows = self.samples
         return self._gram.multiply(rows, rows[used], coef[used], self._control, rough)
 
     def rows(self, chosen: Integers) -> Floats:
         self.values += self.size * len(chosen)
         if self._kernel.name == "precomputed":
-            return np.asarray(self._X[np.ix_(self._samples[chosen], self._samples)], np.float64)
-        few = _checks.take_rows(self._X, self._samples[chosen])
+            return np.asarray(self._X[np.ix_(self.samples[chosen], self.samples)], np.float64)
+        few = _checks.take_rows(self._X, self.samples[chosen])
         return self._kernel.block(self._own_rows, few, self._control).T
 
     @cached_property
     def _own_rows(self) -> Any:
-        if np.array_equal(self._samples, np.arange(_checks.n_rows(self._X))):
+        if np.array_equal(self.samples, np.arange(_checks.n_rows(self._X))):
             return self._X
-        return _checks.take_rows(self._X, self._samples)
+        return _checks.take_rows(self._X, self.samples)
 
     @cached_property
     def diagonal(self) -> Floats:
         if self._kernel.name in ("rbf", "laplacian", "chi2"):
             return np.ones(self.size)
         if self._kernel.name == "precomputed":
-            return np.asarray(self._X.diagonal()[self._samples], np.float64)
+            return np.asarray(self._X.diagonal()[self.samples], np.float64)
         diagonal = np.empty(self.size)
         for start in range(0, self.size, _DIAGONAL_BLOCK):
             part = slice(start, start + _DIAGONAL_BLOCK)
-            few = _checks.take_rows(self._X, self._samples[part])
+            few = _checks.take_rows(self._X, self.samples[part])
             diagonal[part] = self._kernel.block(few, few, Control()).diagonal()
         return diagonal

@@ -23,7 +23,7 @@ from .._progress import Progress
 from .._settings import Settings
 from .matrix import IndefiniteKernelError, KernelMatrix
 from .preconditioner import Preconditioner
-from .risk import Risk, crossing, typical
+from .risk import Gauge, Risk, crossing
 
 _FIRST_RANK = 4
 """Times √n. The factor then costs 32n² operations, which is a few kernel products."""
@@ -60,7 +60,8 @@ class Newton:
     ) -> None:
         self._settings, self.risk, self.matrix, self._progress = settings, risk, matrix, progress
         self._preconditioner = Preconditioner(matrix, memory)
-        self._kernel_size = float(np.abs(matrix.diagonal).mean()) or 1.0
+        self._gauge = Gauge(settings, risk, matrix.diagonal)
+        self._kernel_size = self._gauge.kernel_size
         self._target_rank = max(128, int(_FIRST_RANK * math.sqrt(matrix.size)))
         self._grown_at = 0
         self._indefinite = False
@@ -68,9 +69,7 @@ class Newton:
         self.history: list[tuple[float, float, float]] = []
 
         zeros = np.zeros(matrix.size)
-        self.point = self._centred(Point(zeros, 0.0, zeros))
-        noise = 1e-13 * np.abs(risk.pull(zeros) / risk.costs).min()
-        self._slope_unit = typical(risk.pull(self.point.f) / risk.costs, noise) or 1.0
+        self.point = Point(zeros, self._gauge.best_constant, zeros)
         self._rough = matrix.size >= 1000  # below this, a product costs less than the Python does
         self._rounding = 0.0  # about the most that the steps since the last fresh Kβ have put in it
         self.violation = math.inf
@@ -93,12 +92,14 @@ class Newton:
             self.point = min(self.point, self._centred(point), key=self.objective)
 
     def _iterate(self) -> Status:
-        risk, tol = self.risk, float(self._settings.tol)
+        # The last hundredth of tol is left for the rounding in Kβ.
+        risk, gauge, tol = self.risk, self._gauge, 0.99 * float(self._settings.tol)
         lowest = least = confirmed = math.inf
         width, forcing, idle = 0.0, _FORCING, 0
         while True:
-            curvature = self._curvature(width)
-            residual, scales = risk.pull(self.point.f) - self.point.beta, self._scales(curvature)
+            f = self.point.f
+            curvature, residual = gauge.curvature(f, width), risk.pull(f) - self.point.beta
+            scales = gauge.scales(np.minimum(curvature, gauge.curvature(f)))
             self.violation = float(np.abs(residual / scales).max())
             objective = self.objective(self.point)
             if not math.isfinite(objective + self.violation):
@@ -147,19 +148,6 @@ class Newton:
         # The next equations are worth solving as exactly as these foretold the new residual.
         surprise = self.risk.pull(self.point.f) - self.point.beta - left
         return width, min(_FORCING, _norm(surprise / scales) / _norm(residual / scales))
-
-    def _curvature(self, width: float) -> Floats:
-        """W. Where the loss is flat, it is too small to matter but can still be inverted."""
-        risk, f = self.risk, self.point.f
-        flat = 1e-6 * np.minimum(1 / (self._kernel_size * len(f)), risk.costs)
-        width = max(width, 1e-7 * risk.unit, 1e-9 * float(np.abs(f).max()))
-        return np.fmax(risk.curvature(f, width), flat)
-
-    def _scales(self, curvature: Floats) -> Floats:
-        """What each residual is measured in. r/c is an error in ℓ′, which alone would be too lax
-        where a large C makes every ℓ′ small; r/(W + 1/k) is the error in f that goes with it."""
-        in_f = self.risk.unit * (curvature + 1 / self._kernel_size)
-        return np.minimum(self._slope_unit * self.risk.costs, in_f)
 
     def _centred(self, point: Point) -> Point:
         shift = self.risk.best_shift(point.f) if self._settings.fit_intercept else 0.0

@@ -7,11 +7,14 @@ Newton's system. The approximation changes only how fast conjugate gradients con
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import cache
+from typing import Any
 
 import numpy as np
 from scipy.linalg import lapack
+from threadpoolctl import ThreadpoolController
 
-from .._dual import Floats
+from .._dual import Floats, Integers
 from .matrix import KernelMatrix
 
 _BLOCK = 128
@@ -20,6 +23,21 @@ _NOISE = 1e-12
 _ENOUGH = 0.1
 """Σ W·rest bounds how far any preconditioned eigenvalue is from 1."""
 _COLUMNS = 2048  # of F, scaled at a time
+_THREADED_ROWS = 2000
+"""Below this, waking BLAS's threads costs more than they save."""
+_SAFE_TO_SUBTRACT = 1e11
+"""While the trace of the inner matrix is below this, rounding is small beside its identity."""
+
+
+def blas_threads(count: int) -> Any:
+    """A context that limits the BLAS of NumPy and SciPy. Their threads spin for a while after each
+    call, and would slow the core's, so only products of matrices get more than one."""
+    return _blas().limit(limits=count)
+
+
+@cache
+def _blas() -> Any:
+    return ThreadpoolController().select(user_api="blas")
 
 
 class Preconditioner:
@@ -32,6 +50,7 @@ class Preconditioner:
         self._rest = np.maximum(matrix.diagonal, 0.0)
         self._random = np.random.default_rng(0)
         self._weights: Floats | None = None
+        self._threads = matrix.threads if matrix.size >= _THREADED_ROWS else 1
         self.rank = 0
 
     def grow(self, rank: int, curvature: Floats, out_of_time: Callable[[], bool]) -> bool:
@@ -47,12 +66,13 @@ class Preconditioner:
                 self._factor = larger
             count = min(_BLOCK, rank - self.rank, int(np.count_nonzero(error)))
             draws = error / self._random.exponential(size=len(error))
-            self._add(np.argpartition(-draws, count - 1)[:count])
+            with blas_threads(self._threads):
+                self._add(np.argpartition(-draws, count - 1)[:count])
         if self.rank > before:
             self._weights = None
         return self.rank > before
 
-    def _add(self, pivots: np.typing.NDArray[np.int64]) -> None:
+    def _add(self, pivots: Integers) -> None:
         known, diagonal = self._factor[: self.rank], self._matrix.diagonal
         rows = self._matrix.rows(pivots)
         if self.rank:
@@ -74,18 +94,33 @@ class Preconditioner:
         self._rest[pivots] = 0.0
 
     def update(self, curvature: Floats) -> None:
-        """Take a new W. One near the last is not worth the n·rank² operations."""
+        """Take a new W. Each row costs rank² operations, so one near its last value keeps that."""
         weights = curvature / (1 + curvature * self._rest)
-        if self._weights is not None and np.abs(np.log(weights / self._weights)).max() < 0.7:
-            return
-        self._weights = weights
-        inner, roots = np.eye(self.rank), np.sqrt(weights)
-        for start in range(0, len(weights), _COLUMNS):
-            part = slice(start, start + _COLUMNS)
-            scaled = self._factor[: self.rank, part] * roots[part]
-            inner += scaled @ scaled.T
-        inner.flat[:: self.rank + 1] *= 1 + 1e-15 * self.rank  # so that rounding leaves it definite
-        self._cholesky = np.linalg.cholesky(inner).T
+        if self._weights is not None:
+            moved = np.abs(np.log(weights / self._weights)) >= 0.7
+            if not moved.any():
+                return
+            if moved.mean() > 0.7 or self._inner.trace() > _SAFE_TO_SUBTRACT:
+                self._weights = None
+        if self._weights is None:
+            self._inner, self._weights = np.eye(self.rank), np.zeros(len(weights))
+            moved = np.ones(len(weights), bool)
+        change = np.where(moved, weights - self._weights, 0.0)
+        self._weights = np.where(moved, weights, self._weights)
+        with blas_threads(self._threads):
+            self._accumulate(np.flatnonzero(change > 0), change, np.add)
+            self._accumulate(np.flatnonzero(change < 0), change, np.subtract)
+            inner = self._inner.copy()
+            inner.flat[:: self.rank + 1] *= 1 + 1e-15 * self.rank  # definite despite rounding
+            self._cholesky = np.linalg.cholesky(inner).T
+
+    def _accumulate(self, rows: Integers, change: Floats, sign: np.ufunc) -> None:
+        """Add or subtract these rows' terms in the inner matrix, I + F·diag(weights)·Fᵀ."""
+        for start in range(0, len(rows), _COLUMNS):
+            part = rows[start : start + _COLUMNS]
+            scaled = self._factor[: self.rank].take(part, axis=1)
+            scaled *= np.sqrt(np.abs(change[part]))
+            sign(self._inner, scaled @ scaled.T, out=self._inner)
 
     def solve(self, vector: Floats) -> Floats:
         """(W⁻¹ + FᵀF + diag(rest))⁻¹ vector, by Woodbury's identity."""

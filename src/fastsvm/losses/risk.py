@@ -9,7 +9,7 @@ import numpy as np
 
 from .._dual import Floats
 from .._settings import CLASSIFIERS, Settings
-from .functions import Loss
+from .functions import Box, Loss
 
 _PROBES = (-1.0, -0.37, 0.0, 0.37, 1.0)
 
@@ -19,7 +19,7 @@ class Risk:
 
     def __init__(self, loss: Loss, y: Floats, costs: Floats, unit: float) -> None:
         assert loss.slope is not None
-        self._value, self._slope = loss.value, loss.slope
+        self._value, self._slope, self.box = loss.value, loss.slope, loss.box
         self.y, self.costs, self.unit = y, costs, unit
 
     def value(self, f: Floats) -> float:
@@ -85,6 +85,39 @@ class Risk:
                         f"{first_slope[wrong][0]:.6g} and {slope[wrong][0]:.6g}."
                     )
             before = at, value, slope
+
+
+class Gauge:
+    """What tol means for the residual r = -cℓ′(f) - β, in Newton's method and in `diagnose`."""
+
+    def __init__(self, settings: Settings, risk: Risk, diagonal: Floats) -> None:
+        self._risk, zeros = risk, np.zeros(len(diagonal))
+        self.kernel_size = float(np.abs(diagonal).mean()) or 1.0
+        self.best_constant = risk.best_shift(zeros) if settings.fit_intercept else 0.0
+        if risk.box is not None:
+            unit = tolerance_unit(settings, risk.box, risk.y) / risk.box.ridge
+        else:
+            noise = 1e-13 * np.abs(risk.pull(zeros) / risk.costs).min()
+            unit = typical(risk.pull(zeros + self.best_constant) / risk.costs, noise) or 1.0
+        self.slope_scales = unit * risk.costs
+        """r over this is the error in ℓ′, as a share of a typical ℓ′."""
+
+    def curvature(self, f: Floats, width: float = 0.0) -> Floats:
+        """W. Where the loss is flat, it is too small to matter but can still be inverted."""
+        risk = self._risk
+        flat = 1e-6 * np.minimum(1 / (self.kernel_size * len(f)), risk.costs)
+        width = max(width, 1e-7 * risk.unit, 1e-9 * float(np.abs(f).max()))
+        return np.fmax(risk.curvature(f, width), flat)
+
+    def scales(self, curvature: Floats) -> Floats:
+        """What each residual is measured in. The error in ℓ′ alone would be too lax where a large
+        C makes every ℓ′ small; r/(W + 1/k) is the error in f that goes with it."""
+        return np.minimum(self.slope_scales, self._risk.unit * (curvature + 1 / self.kernel_size))
+
+
+def tolerance_unit(settings: Settings, box: Box, y: Floats) -> float:
+    """What tol is multiplied by, for a violation in the units of f."""
+    return min(unit_of(settings, y), box.high if box.ridge else 1.0)
 
 
 def unit_of(settings: Settings, y: Floats) -> float:

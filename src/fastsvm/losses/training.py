@@ -7,7 +7,6 @@ has a budget, after which Newton's method takes over. Any other loss has Newton'
 
 from __future__ import annotations
 
-from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -23,15 +22,13 @@ from .._settings import Settings
 from ..kernels import Kernel
 from .functions import Box, Loss, select_loss
 from .matrix import IndefiniteKernelError, KernelMatrix
-from .risk import Risk, unit_of
+from .risk import Risk, tolerance_unit, unit_of
 
 if TYPE_CHECKING:
     from .newton import Newton
 
 _SMO_PASSES = 12
 """SMO steps for each row that cost about as much as a short run of Newton's method."""
-_THREADED_ROWS = 2000
-"""Below this, waking BLAS's threads costs more than they save."""
 
 
 def factor_bytes(settings: Settings) -> int:
@@ -41,11 +38,6 @@ def factor_bytes(settings: Settings) -> int:
 
 def _may_use_newton(settings: Settings) -> bool:
     return callable(settings.loss) or settings.loss in ("logistic", "squared", "huber")
-
-
-def tolerance_unit(settings: Settings, box: Box, y: Floats) -> float:
-    """What tol is multiplied by, for a violation in the units of f."""
-    return min(unit_of(settings, y), box.high if box.ridge else 1.0)
 
 
 class LossSolver(NamedTuple):
@@ -92,7 +84,12 @@ class LossSolver(NamedTuple):
     def _by_core(self, duals: Duals, unit: float, max_iter: int) -> Solutions:
         limits = float(self.settings.tol) * unit, int(max_iter), bool(self.settings.shrinking)
         stopping = Stopping(*limits, True, self.history)
-        solutions = Solutions(*self.gram.solve(duals, stopping, self.progress.control()))
+        try:
+            solutions = Solutions(*self.gram.solve(duals, stopping, self.progress.control()))
+        except OverflowError:
+            if self.kernel.name == "sigmoid":  # its values are within ±1, so it was β that grew
+                raise IndefiniteKernelError() from None
+            raise
         for rows in solutions.history:
             rows[:, 1] /= unit
         return solutions._replace(violation=solutions.violation / unit)
@@ -118,13 +115,13 @@ class LossSolver(NamedTuple):
     def _newton(self, loss: Loss, problems: Problems, part: slice, start: Floats | None) -> Newton:
         """The solver of the problem at these positions, after it has run."""
         from .newton import Newton  # it needs SciPy
+        from .preconditioner import blas_threads
 
         settings, y = self.settings, problems.targets[part]
         risk = Risk(loss, y, settings.C * problems.weights[part], unit_of(settings, y))
         control = Control(self.progress.threads)
         matrix = KernelMatrix(self.gram, self.kernel, self.X, problems.samples[part], control)
-        threads = control.threads if len(y) >= _THREADED_ROWS else 1
-        with _blas().limit(limits=threads), np.errstate(all="ignore"):
+        with blas_threads(1), np.errstate(all="ignore"):
             if callable(settings.loss):
                 risk.check(np.zeros(len(y)))
             newton = Newton(settings, risk, matrix, factor_bytes(settings), self.progress)
@@ -158,12 +155,3 @@ def box_duals(box: Box, problems: Problems, costs: Floats, fit_intercept: bool) 
     diagonal = box.ridge / costs[None] if box.ridge else None
     variables = linear, lower, upper, np.zeros(linear.shape), group
     return Duals(problems.offsets, problems.samples, *variables, diagonal=diagonal)
-
-
-@cache
-def _blas() -> Any:
-    """The BLAS libraries of NumPy and SciPy, so that `n_jobs` binds them too."""
-    import scipy.linalg  # noqa: F401
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController().select(user_api="blas")
