@@ -10,15 +10,22 @@ import warnings
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from estimator_cases import ESTIMATORS
+from estimator_cases import ESTIMATORS as SVMS
+from loss_references import expectile, exponential, log_cosh
 from sklearn.metrics.pairwise import laplacian_kernel, rbf_kernel
 
-from fastsvm import SVC, SVR, NuSVC, NuSVR, diagnose
+from fastsvm import SVC, SVR, KernelClassifier, KernelRegressor, NuSVC, NuSVR, diagnose
 
+LOSSES = {
+    KernelClassifier: ["logistic", "logistic", "hinge", "squared_hinge", exponential],
+    KernelRegressor: ["squared", "huber", "epsilon_insensitive", "quantile", log_cosh, expectile],
+}
+ESTIMATORS = [*SVMS, *LOSSES]
 SEEDS = range(int(os.environ.get("FASTSVM_SEEDS", 120)))
 KERNELS = ["rbf", "rbf", "linear", "poly", "sigmoid", "laplacian", "chi2", "precomputed", "callable"]
 # What the drawn problem itself can lack: a feasible ν, a margin, or a function inside the tube.
 REFUSALS = "nu is infeasible|zero margin|not separable|needs a function within|greater than one"
+REFUSALS += "|not positive semi-definite"
 
 
 def pick(rng, *choices):
@@ -44,7 +51,7 @@ def draw_data(rng, cls):
         X *= 10 ** rng.uniform(-2, 0.5, d)
     elif style == "shifted":
         X += 3 / np.sqrt(d)
-    if cls in (SVR, NuSVR):
+    if cls in (SVR, NuSVR, KernelRegressor):
         noise = pick(rng, 0.0, 0.2) * rng.normal(size=n)
         y = pick(rng, y, np.sin(2 * X[:, 0]) + noise, 100 + 5 * X[:, 0] + noise)
     weights = pick(rng, None, None, rng.integers(0, 4, n), 10 ** rng.uniform(-2, 1, n))
@@ -70,6 +77,9 @@ def draw_case(cls, seed):
         "cache_size": pick(rng, "auto", 0.05),
         "n_jobs": pick(rng, 1, 2),
     }
+    if cls in LOSSES:
+        options["C"], options["loss"] = 10 ** rng.uniform(-3, 2.5), pick(rng, *LOSSES[cls])
+        options["delta"], options["quantile"] = pick(rng, 0.1, 1.0), pick(rng, 0.1, 0.5)
     X = np.abs(X) if kernel == "chi2" else X
     X = rbf_kernel(X, gamma=2.0) if kernel == "precomputed" else X
     if kernel != "callable":

@@ -5,6 +5,7 @@
     render.py     a report as text, HTML or a dict
     kernel.py     the kernel SVMs; `diagnose_model` needs no scikit-learn
     linear.py     the linear SVMs, by their duality gap
+    smooth.py     kernel models with a differentiable loss
     matching.py   whether the data are the model's own
     advice.py     what the numbers suggest changing
 

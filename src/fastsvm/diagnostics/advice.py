@@ -139,6 +139,8 @@ def on_kernel(kernel: Kernel, X: Any, rows: Integers, control: Control) -> Itera
 
 
 def _on_support(report: Report, model: Model, n_rows: int) -> Iterator[str]:
+    if model.settings.loss not in (None, "hinge", "epsilon_insensitive"):
+        return  # the other losses do not aim at few support vectors
     # With many classes most rows support some pair, so the share is taken within the pairs.
     table = report.table
     free, bounded = table["n_free"].sum(), table["n_bounded"].sum()
@@ -149,9 +151,9 @@ def _on_support(report: Report, model: Model, n_rows: int) -> Iterator[str]:
         return
     if free > bounded:
         cause = "Most are free, a sign of overfitting: try a smoother kernel (a lower gamma)"
-    elif model.kind in ("c_svc", "epsilon_svr"):
+    elif report.nu_chain is None:
         cause = "Most are at their bound, a sign of underfitting or noise: try a larger C"
     else:
         cause = "Most are at their bound: try a lower nu"
-    tube = " or a larger epsilon" if model.kind == "epsilon_svr" else ""
+    tube = " or a larger epsilon" if model.kind in ("epsilon_svr", "loss_regressor") else ""
     yield f"Nearly every row ({share:.0%}) is a support vector. {cause}{tube}."

@@ -1,4 +1,4 @@
-"""The five kernel SVMs, judged from their coefficients alone.
+"""The kernel estimators, judged from their coefficients alone. Smooth losses are in smooth.py.
 
 Rows pass by in blocks, and leave behind only sums and maxima for each problem. A class's rows meet
 each support vector once, for all the pairs that the class is in, so the work is n × support
@@ -24,9 +24,12 @@ from .._dual import Floats, Integers
 from .._model import Model
 from .._problems import class_pairs, make_task
 from .._resources import thread_count
-from . import matching
+from .._settings import LOSSES
+from ..losses.functions import Box, select_loss
+from ..losses.risk import tolerance_unit
+from . import matching, smooth
 from .advice import advise
-from .report import NuChain, Report
+from .report import FEASIBLE, NuChain, Report
 from .samples import (
     AT_BOUND,
     Samples,
@@ -38,8 +41,6 @@ from .samples import (
     tube_samples,
 )
 
-FEASIBLE = 1e-8
-"""The relative error in a constraint on the coefficients that rounding can explain."""
 _BLOCK_VALUES = 1 << 16
 _NAMES = {
     "c_svc": "SVC",
@@ -47,6 +48,8 @@ _NAMES = {
     "one_class": "OneClassSVM",
     "epsilon_svr": "SVR",
     "nu_svr": "NuSVR",
+    "loss_classifier": "KernelClassifier",
+    "loss_regressor": "KernelRegressor",
 }
 _MAXIMA = ("complementary_slackness", "kkt_violation", "infeasibility", "rise", "fall", "slack")
 
@@ -92,7 +95,9 @@ def _diagnose(
     runs = matching.rows_by_class(model, task)
     # Where a model has no margin, or no coefficients, ratios are rightly infinite or undefined.
     with np.errstate(divide="ignore", invalid="ignore"):
-        if model.classes is not None:
+        if model.kind in LOSSES and select_loss(model.settings).slope is not None:
+            report = smooth.judge(_NAMES[model.kind], model, X, task, runs, tol, control)
+        elif model.classes is not None:
             report = _Classifier.of(model, X, runs, task.weights, tol, control).report()
         else:
             rows, coef = task.rows, np.zeros(len(task.weights))
@@ -151,7 +156,7 @@ def _table(
         "complementary_slackness": sums["complementary_slackness"],
         **{name: values for name, values in sums.items() if name.startswith("n_")},
     }
-    if model.kind not in ("c_svc", "epsilon_svr"):
+    if model.kind in ("nu_svc", "nu_svr", "one_class"):
         sums = sums | {"nu_n": model.settings.nu * total}
         table |= {name: sums[name] for name in NuChain._fields}
     return {name: np.atleast_1d(values) for name, values in table.items()}
@@ -284,7 +289,7 @@ class _Classifier(NamedTuple):
         if settings.hard_margin:
             # Dividing f by its least margin makes it feasible, and so a true upper bound.
             primal = np.where(sums["slack"] < 1, norm / 2 / (1 - sums["slack"]) ** 2, math.inf)
-        elif model.kind == "c_svc":
+        elif model.kind != "nu_svc":
             primal = norm / 2 + C * sums["loss"]
             figures["equivalent_nu"] = sums["alpha"] / (C * self.total)
         else:
@@ -334,21 +339,30 @@ def _one_class(
 def _regression(
     model: Model, rows: Integers, coef: Floats, f: Floats, y: Floats, weights: Floats, tol: float
 ) -> Report:
-    """min ½‖w‖² + C·Σ weight·max(0, |y - f| - ε), and for ν-SVR + C·ν·Σ weights·ε over ε ≥ 0."""
+    """min ½‖w‖² + C·Σ weight·max(0, |y - f| - ε), and for ν-SVR + C·ν·Σ weights·ε over ε ≥ 0.
+
+    The quantile loss has no tube, and a different cost on each side.
+    """
     settings, intercept, finds_tube = model.settings, model.intercept[0], model.kind == "nu_svr"
     C, total, residual, used = float(settings.C), weights.sum(), y - f, np.abs(coef).sum()
     budget = C * settings.nu * total if finds_tube else used
     is_spent = used >= (1 - FEASIBLE) * budget
-    epsilon = float(settings.epsilon)
+    box, unit = Box(-1.0, 1.0, epsilon=settings.epsilon), 1.0
+    if model.kind in LOSSES:
+        box = select_loss(settings).box or box
+        unit = tolerance_unit(settings, box, y)
+    epsilon, slopes = float(box.epsilon), np.array([[box.high], [-box.low]])
     if finds_tube:
         epsilon = _tube_width(coef, C * weights, residual, is_spent)
-    layers = tube_layers(rows, coef, C * weights, residual, epsilon, tol)
+    layers = tube_layers(rows, coef, C * weights * slopes, residual, epsilon, tol * unit)
     samples, pulls = tube_samples(layers), _pulls(layers)
     sums, norm = _sums(samples, weights), np.sum(coef * (f - intercept))
-    violation = _two_sided(pulls["rise"], pulls["fall"], finds_tube)
-    # A hard tube is missed by up to tol. The least C that has the same solution prices that.
-    loss = samples.alpha.max() * samples.slack.sum() if settings.hard_tube else C * sums["loss"]
-    figures = {} if finds_tube or settings.hard_tube else {"equivalent_nu": used / (C * total)}
+    violation = _two_sided(pulls["rise"], pulls["fall"], finds_tube) / unit
+    loss = C * np.sum(slopes * layers.slack * weights)
+    if settings.hard_tube:  # missed by up to tol, which the least C with this solution prices
+        loss = samples.alpha.max() * samples.slack.sum()
+    has_twin = not (finds_tube or settings.hard_tube or settings.loss == "quantile")
+    figures = {"equivalent_nu": used / (C * total)} if has_twin else {}
     unbalanced = _share(coef.sum(), budget) if settings.fit_intercept else abs(intercept)
     table = _table(
         model,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -11,6 +11,9 @@ from numpy.typing import NDArray
 
 from . import render
 from .samples import Samples, tally, tightest
+
+FEASIBLE = 1e-8
+"""The relative error in a constraint on the coefficients that rounding can explain."""
 
 
 class NuChain(NamedTuple):
@@ -53,7 +56,7 @@ class Report:
     optimal : bool
         Whether the coefficients are feasible and the figure named by `criterion` is within `tol`.
     kkt_violation : float
-        The largest violation of the optimality conditions, in the units of the decision function.
+        The largest violation of the optimality conditions, in the units of `tol`.
     complementary_slackness : float
         The largest residual of a complementary-slackness condition.
     infeasibility : float
@@ -222,24 +225,34 @@ def summarise(
     return Report(model, tol, table, samples, criterion, edges, tuple(advice))
 
 
-def combine(reports: Sequence[Report], labels: Any, advice: Iterable[str] = ()) -> Report:
+def combine(
+    reports: Iterable[Report],
+    labels: Any,
+    advice: Iterable[str] = (),
+    samples_of: Callable[[int], Samples] | None = None,
+) -> Report:
     """One report from those of a classifier's problems.
 
-    `labels` has each problem's class (one-vs-rest) or pair of classes (one-vs-one).
+    `labels` has each problem's class (one-vs-rest) or pair of classes (one-vs-one). Given
+    `samples_of`, which computes a problem's rows again, those of the reports are not kept.
     """
-    first, parts = reports[0], [report.samples for report in reports]
-    labels = np.asarray(labels).reshape(len(reports), -1)
-    advice = tuple(dict.fromkeys([*(line for part in reports for line in part.advice), *advice]))
-    if len(reports) == 1:
-        return replace(first, labels=labels, advice=advice)
-    table = {name: np.concatenate([part.table[name] for part in reports]) for name in first.table}
+    tables, parts, lines, waiting = [], [], [], 0
+    for report in reports:
+        tables.append(report.table)
+        parts.append(report.samples)
+        lines += report.advice
+        waiting += len(report.samples)
+        if samples_of is not None and waiting > 2 * len(parts[0]):
+            parts, waiting = [_tightest_of(parts)], 0
+    labels = np.asarray(labels).reshape(len(tables), -1)
+    report = replace(report, labels=labels, advice=tuple(dict.fromkeys([*lines, *advice])))
+    if len(tables) == 1:
+        return report
     return replace(
-        first,
-        table=table,
+        report,
+        table={name: np.concatenate([table[name] for table in tables]) for name in report.table},
         samples=_tightest_of(parts),
-        labels=labels,
-        advice=advice,
-        samples_of=parts.__getitem__,
+        samples_of=samples_of or parts.__getitem__,
     )
 
 

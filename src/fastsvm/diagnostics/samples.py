@@ -42,7 +42,8 @@ class Samples:
     side
         +1 outside the margin (inside a regression's tube), 0 on it to within tol, -1 violating it.
     margin_residual
-        α·(y·f - 1 + ξ), which complementary slackness makes 0.
+        α·(y·f - 1 + ξ), which complementary slackness makes 0. A smooth kernel loss has the
+        condition β = -cost·ℓ′(f) instead, and this is its residual.
     slack_residual
         (bound - α)·ξ, likewise.
     violation
@@ -104,7 +105,10 @@ def hinge_samples(
 def tube_layers(
     row: Integers, coef: Floats, bound: Floats, residual: Floats, epsilon: float, band: float
 ) -> Samples:
-    """(2, rows): a regression's constraints y - f ≤ ε + ξ and f - y ≤ ε + ξ*."""
+    """(2, rows): a regression's constraints y - f ≤ ε + ξ and f - y ≤ ε + ξ*.
+
+    `bound` may have a row for each of the two.
+    """
     signs = np.array([[1.0], [-1.0]])
     bound, margin = (np.broadcast_to(part, (2, len(row))) for part in (bound, residual))
     row = np.broadcast_to(row, bound.shape)
@@ -117,7 +121,7 @@ def tube_samples(layers: Samples) -> Samples:
     return Samples(
         layers.row[0],
         layers.alpha.sum(axis=0),
-        layers.bound[0],
+        np.where(layers.alpha[1] > 0, layers.bound[1], layers.bound[0]),
         layers.margin[0],
         layers.slack.sum(axis=0),
         layers.side.min(axis=0),
