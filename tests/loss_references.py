@@ -56,7 +56,8 @@ def solve(loss, K, y, costs, fit_intercept):
     penalty = np.r_[np.ones(design.shape[1] - 1), not fit_intercept]
     if callable(loss) or loss == "logistic":
         return _by_scipy(logistic if loss == "logistic" else loss, design, penalty, y, costs)
-    return _by_clarabel(loss, design, penalty, y, costs)
+    least, w = by_clarabel(loss, design, penalty, y, costs)
+    return least, design @ w
 
 
 def _by_scipy(loss, design, penalty, y, costs):
@@ -69,7 +70,7 @@ def _by_scipy(loss, design, penalty, y, costs):
     return found.fun, design @ found.x
 
 
-def _by_clarabel(loss, design, penalty, y, costs):
+def by_clarabel(loss, design, penalty, y, costs):
     """Each loss is the least ½q·s² + l·t with a·f + b·s + t ≥ c for each of its (a, b, c)."""
     tube = [(1, 0, y - EPSILON), (-1, 0, -y - EPSILON), (0, 0, 0)]
     pinball = [(QUANTILE, 0, QUANTILE * y), (QUANTILE - 1, 0, (QUANTILE - 1) * y)]
@@ -94,4 +95,4 @@ def _by_clarabel(loss, design, penalty, y, costs):
         curvature, cost, sp.csc_matrix(-rows), -bounds, cones, settings
     ).solve()
     assert "Solved" in str(found.status)
-    return found.obj_val, design @ found.x[: design.shape[1]]
+    return found.obj_val, np.array(found.x[: design.shape[1]])
