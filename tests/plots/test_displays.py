@@ -18,7 +18,7 @@ from fastsvm import SVC, SVR, KernelClassifier, NuSVC, NuSVR, OneClassSVM, Pegas
 from fastsvm.plots import BoundaryDisplay, ConvergenceDisplay, NuDisplay, SlacknessDisplay
 
 plt.switch_backend("Agg")
-X, three = blobs(90, features=2, distance=2.5, seed=3)
+X, three = blobs(90, features=2, distance=1.2, seed=3)
 y = three % 2
 
 

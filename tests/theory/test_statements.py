@@ -44,7 +44,7 @@ def fitted(model):
 
 
 @with_and_without_b
-@pytest.mark.parametrize("C", [0.1, 3.0, np.inf])
+@pytest.mark.parametrize("C", [0.7, 3.0, np.inf])
 def test_hard_and_soft_margins_solve_their_primal_and_their_dual(C, free_b):
     model, report = fitted(SVC(C=C, fit_intercept=free_b, **EXACT))
     assert_allclose(model.decision_function(X), primal.c_svc(K, y, ONES, C, free_b), atol=1e-5)
