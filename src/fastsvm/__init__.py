@@ -26,7 +26,7 @@ _EXPORTS: dict[str, str] = {
     "RangeScaler": ".estimators._scaler",
     "save": ".io.fsvm_estimators",
     "load": ".io.fsvm_estimators",
-    "to_onnx": ".io.onnx",
+    "to_onnx": ".io._to_onnx",
     "from_sklearn": ".io.sklearn_models",
     "to_sklearn": ".io.sklearn_models",
     "load_libsvm_model": ".io.libsvm_estimators",

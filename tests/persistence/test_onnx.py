@@ -1,5 +1,7 @@
 """Exported graphs give the estimators' answers in onnxruntime."""
 
+import sys
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -108,3 +110,12 @@ def test_refusals():
         fastsvm.to_onnx(SVC().fit(X, y.astype("M8[D]")))
     with pytest.raises(ValueError, match="2 GB"):
         fastsvm.to_onnx(SVC().fit(sp.eye(90, 2**22, format="csr"), y))
+
+
+def test_the_extra_is_needed_only_for_an_export(monkeypatch):
+    monkeypatch.setitem(sys.modules, "skl2onnx", None)
+    for module in ("fastsvm.io.onnx", "fastsvm.io._to_onnx"):
+        monkeypatch.delitem(sys.modules, module, raising=False)
+    to_onnx = fastsvm.__getattr__("to_onnx")  # as `from fastsvm import *` does
+    with pytest.raises(ImportError, match=r"fastsvm\[onnx\]"):
+        to_onnx(SVC().fit(*blobs()))

@@ -24,25 +24,8 @@ from .fsvm_estimators import CLASSES
 _OLDEST_OPSET = 13
 
 
-def to_onnx(model: Any, X: Any = None, **options: Any) -> Any:
-    """Export a fitted estimator, or a Pipeline of steps that skl2onnx knows.
-
-    Parameters
-    ----------
-    model : estimator
-        A parameter search is exported as its `best_estimator_`.
-    X : ndarray or DataFrame, optional
-        Sample rows, which give the graph's inputs their type. By default there is one float64
-        matrix, named "X".
-    **options
-        For `skl2onnx.to_onnx`.
-
-    Returns
-    -------
-    onnx.ModelProto
-        Its outputs are "label", "scores" and, if the model has them, "probabilities"; for a
-        regressor, "variable".
-    """
+def export(model: Any, X: Any, options: dict[str, Any]) -> Any:
+    """See `fastsvm.to_onnx`."""
     model = getattr(model, "best_estimator_", model)
     check_is_fitted(model)
     if X is None and "initial_types" not in options:
