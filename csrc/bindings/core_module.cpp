@@ -1,10 +1,10 @@
 // fastsvm._core. The interface is documented in src/fastsvm/_core.pyi.
 #include "bindings/dual_arguments.hpp"
 #include "bindings/probability_arguments.hpp"
+#include "folds/alike.hpp"
 #include "kernel/expansion.hpp"
 #include "kernel/moments.hpp"
 #include "simd/dispatch.hpp"
-#include "smo/solver.hpp"
 
 namespace fastsvm {
 namespace {
@@ -34,7 +34,7 @@ class PyGram {
     const Stopping stopping = as_stopping(settings, duals);
     const Index before = gram_ ? gram_->values_computed() : 0;
     const auto solutions = run_kernel(spec_, control, [&](Team& team, Monitor& monitor) {
-      return fastsvm::solve(gram(team), batch.problems, stopping, team, monitor);
+      return solve_alike(gram(team), batch.problems, stopping, team, monitor);
     });
     return as_fields(solutions, batch.fitted, gram_->values_computed() - before, stopping.history);
   }

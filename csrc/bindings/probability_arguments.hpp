@@ -2,8 +2,8 @@
 #pragma once
 
 #include "bindings/kernel_arguments.hpp"
-#include "probability/folds.hpp"
-#include "probability/sigmoid.hpp"
+#include "folds/held_out.hpp"
+#include "folds/sigmoid.hpp"
 
 namespace fastsvm {
 

@@ -19,8 +19,8 @@ from ._folds import Dataset, Fold, Matrix, Split, suits_batch, train_together, w
 from ._schedule import Share
 
 _WITHOUT_PARAMETERS = ("linear", "precomputed")
-_BATCH = 64
-"""Problems for each thread. More would keep it no busier, and only spill out of its caches."""
+_BATCH = 16
+"""Folds for each thread. More would keep it no busier, and only spill out of its caches."""
 _SEEDING_SHARE = 0.87
 """Folds that train on more than this share of the rows are so alike that one is a good start for
 the others. A neighbouring C is a better one still, so that is for the first candidate only."""
@@ -82,8 +82,7 @@ def _follow(
         yield from (Fit(candidate, split, error) for candidate in path for split in numbers)
         return
     positions = matrix.size * max(1, len(matrix.classes) - 1)
-    pairs = max(1, len(matrix.classes) * (len(matrix.classes) - 1) // 2)
-    together = min(BATCH_POSITIONS // (share.workers * positions), _BATCH * share.threads // pairs)
+    together = min(BATCH_POSITIONS // (share.workers * positions), _BATCH * share.threads)
     batches = positions <= BATCH_POSITIONS or len(matrix.classes) <= 2
     seeds = len(train) > _SEEDING_SHARE * matrix.size and len(numbers) > 1
     seeds &= all(settings.tol <= _SEEDING_TOL for settings in path.values())

@@ -1,4 +1,4 @@
-#include "probability/sigmoid.hpp"
+#include "folds/sigmoid.hpp"
 
 #include <algorithm>
 #include <cmath>
