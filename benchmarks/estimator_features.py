@@ -2,7 +2,9 @@
 
 import copy
 import sys
+import tempfile
 import timeit
+from functools import partial
 from pathlib import Path
 
 import sklearn.svm
@@ -30,6 +32,27 @@ def measure(rows, classes):
     print(f"| {rows:,} | {classes} | {1e3 * plain:.3g} ms | {ratios} |")
 
 
+def linear_probability():
+    for rows in 100, 1000, 10_000:
+        X, y = data.classification(rows)
+        plain, calibrated = (
+            seconds(partial(SVC(kernel="linear", probability=flag, random_state=0).fit, X, y))
+            for flag in (False, True)
+        )
+        print(f"linear, {rows:,} rows: {1e3 * plain:.3g} ms, probability {calibrated / plain:.2f}x")
+
+
+def checkpoint():
+    X, y = data.classification(100_000)
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "fit"
+        models = SVC(), SVC(checkpoint=path), SVC(checkpoint=path)
+        times = [timeit.timeit(partial(model.fit, X, y), number=1) for model in models]
+        size = path.stat().st_size / 1e6
+    print("plain {:.2f} s, with checkpoint {:.2f} s, from its end {:.2f} s".format(*times), end="")
+    print(f", file {size:.2f} MB")
+
+
 def single_row():
     X, y = data.classification(300)
     for name, cls in (("fastsvm", SVC), ("scikit-learn", sklearn.svm.SVC)):
@@ -39,6 +62,8 @@ def single_row():
 
 if __name__ == "__main__":
     print("| rows | classes | plain fit | probability | no intercept | warm start |")
-    for size in ((300, 2), (3000, 2), (20_000, 2), (10_000, 10)):
+    for size in ((300, 2), (1000, 2), (3000, 2), (20_000, 2), (1000, 10), (10_000, 10)):
         measure(*size)
+    linear_probability()
+    checkpoint()
     single_row()

@@ -99,6 +99,14 @@ def test_options_that_libsvm_lacks(estimator, grid, y, scoring):
     compare(estimator, grid, (X, y), scoring=scoring, cv=3, return_train_score=True, atol=1e-4)
 
 
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("y", [binary, names])
+def test_folds_that_share_a_block_reach_their_optima(intercept, y):
+    """SMO alone cannot finish the largest C in the steps that it is given."""
+    estimator = SVC(tol=1e-4, gamma=0.05, fit_intercept=intercept, decision_function_shape="ovo")
+    compare(estimator, {"C": [0.01, 1, 300]}, (X, y), scoring=mean_score, atol=2e-3)
+
+
 def test_probabilities():
     estimator = SVC(probability=True, random_state=0, **TIGHT)
     compare(estimator, GRID, (X, names), scoring="neg_log_loss", cv=3, atol=0.02)

@@ -25,7 +25,7 @@ from .._settings import CLASSIFIERS, Settings
 from ._engine import kernel_depends_on_fold, kernel_key
 from ._evaluation import Candidate, Evaluation, Outcome, fit_on_threads
 from ._folds import Split
-from ._schedule import Block, divide, run_here
+from ._schedule import Block, divide, longest_first, run_here
 
 
 class GridSearchCV(model_selection.GridSearchCV):  # type: ignore[misc]
@@ -244,7 +244,7 @@ def _blocks(
         blocks = divide(keys, apart, n_splits)
         if len(blocks) >= workers:
             break
-    return blocks
+    return longest_first(blocks, [candidate.settings for candidate in candidates])
 
 
 def _report_trouble(outcomes: list[Outcome], error_score: Any) -> None:

@@ -35,6 +35,16 @@ def divide(keys: Sequence[Hashable], apart: Sequence[bool], n_splits: int) -> li
     ]
 
 
+def longest_first(blocks: list[Block], candidates: Sequence[Settings | None]) -> list[Block]:
+    """So that workers finish together. A narrower kernel has more support vectors."""
+
+    def gamma(block: Block) -> float:
+        settings = candidates[block.candidates[0]]
+        return 0.0 if settings is None or isinstance(settings.gamma, str) else settings.gamma
+
+    return sorted(blocks, key=gamma, reverse=True)
+
+
 class _Cancelled(BaseException):
     """Ends a block. It is no Exception, so that it is never taken for a failed fit."""
 

@@ -17,7 +17,7 @@ from .._resources import cache_bytes
 from .._settings import CLASSIFIERS, Settings
 from ._engine import fit_folds, kernel_depends_on_fold, kernel_key
 from ._folds import Dataset, Split
-from ._schedule import Block, Share, divide, run_here
+from ._schedule import Block, Share, divide, longest_first, run_here
 
 Transform = Callable[[Any, Integers], Any]
 """`transform(X, train)` learns from the rows `train` alone, and returns all of X, transformed."""
@@ -87,9 +87,10 @@ def cross_predict_all(
 
     keys = [kernel_key(settings) for settings in candidates]
     apart = [transform is not None or kernel_depends_on_fold(settings) for settings in candidates]
+    blocks = longest_first(divide(keys, apart, n_folds), candidates)
     fits = len(candidates) * n_folds
     with Progress(first.n_jobs, None, first.verbose, fits, "cross-validation") as bar:
-        list(run_here(work, divide(keys, apart, n_folds), bar, cache_bytes(first.cache_size), size))
+        list(run_here(work, blocks, bar, cache_bytes(first.cache_size), size))
     return results
 
 
