@@ -111,3 +111,11 @@ def test_arrays_are_mapped_and_never_unpickled(tmp_path):
         np.save(tmp_path / name, array)
         with pytest.raises(ValueError, match=cause):
             map_array(tmp_path / name, 2)
+
+
+@pytest.mark.parametrize("twin", ["OAK", "oak.", "ｏａｋ"])
+def test_labels_that_look_like_one_stay_apart_with_a_warning(tmp_path, twin):
+    (path := tmp_path / "t.csv").write_text(f"x,y\n1,oak\n2,elm\n3,{twin}\n", "utf-8")
+    with pytest.warns(UserWarning, match="'oak'.* two classes"):
+        labels = Table(path, False, ["y"], CsvStyle()).labels("y")
+    assert labels.tolist() == ["oak", "elm", twin]

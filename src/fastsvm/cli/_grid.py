@@ -18,7 +18,7 @@ Point = tuple[Any, ...]
 
 _STEP = 4.0
 _MOST_VALUES = 1000
-_NUS = [0.5, 0.35, 0.2, 0.1, 0.05, 0.02]
+_NUS = [0.7, 0.5, 0.35, 0.2, 0.1, 0.05, 0.02]
 _TITLES = {"cost": "C"}
 
 
@@ -29,7 +29,9 @@ def add_grid_arguments(parser: argparse.ArgumentParser) -> None:
     for name, number in NUMBERS.items():
         options: dict[str, Any] = {"dest": f"{name}_values", "metavar": "LIST"}
         convert = partial(_listed, int if number.type is int else float)
-        group.add_argument(number.flag, f"--{name}", type=convert, **options)
+        group.add_argument(
+            number.flag, f"--{name}", type=convert, help=number.help.split(" (")[0], **options
+        )
         if name in ("cost", "gamma"):
             flag, options["metavar"] = f"-log2{name[0]}", "FROM,TO,STEP"
             group.add_argument(flag, "-" + flag, type=_powers, help="as in grid.py", **options)

@@ -41,7 +41,7 @@ NUMBERS = {
     "epsilon": Number("-p", float, None, "of the loss (default: 0.1; linear-svr: 0)"),
     "degree": Number("-d", int, 3, "of the poly kernel (default: 3)"),
     "coef0": Number("-r", float, 0.0, "of poly and sigmoid (default: 0)"),
-    "gamma": Number("-g", gamma, 0.0, "a number or scale (default: 1/features)"),
+    "gamma": Number("-g", gamma, 0.0, "of the kernel (default: 1/features; or scale)"),
 }
 
 

@@ -129,7 +129,9 @@ def read_model(path: Path, first_index: int = 1, n_features: int | None = None) 
         laplace_scale = float(header.reals("probA", 1)[0])
 
     if not text.endswith((b"\n", b"\r")):
-        raise ValueError(f"{name} is cut short: its last line has no line end.")
+        raise ValueError(
+            f"{name} is cut short: its last line has no line end. If it is whole, add one."
+        )
     precomputed = kernel_name == "precomputed"
     rows = read_rows(
         stream,

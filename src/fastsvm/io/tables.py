@@ -6,6 +6,7 @@ import csv
 import io
 import re
 import unicodedata
+import warnings
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -168,8 +169,18 @@ class Table:
         # Labels that look the same are one class, however they are encoded.
         words = words.str.normalize("NFC").str.replace_all("\xa0", " ", literal=True)
         distinct = words.unique().to_list()
+        self._warn_of_twins(name, distinct)
         codes = words.cast(pl.Enum(distinct)).to_physical().to_numpy()
         return np.asarray(np.array(distinct, dtype=str)[codes])
+
+    def _warn_of_twins(self, name: str, labels: list[str]) -> None:
+        """Two typings of one label, or two classes such as a and A: only the user can tell."""
+        first_with: dict[str, str] = {}
+        for label in sorted(labels):
+            if (twin := first_with.setdefault(_key(label).rstrip("."), label)) != label:
+                where = f"{self.name}, column {name!r}"
+                warnings.warn(f"{where}: {twin!r} and {label!r} are two classes.", stacklevel=1)
+                return
 
     def _as_numbers(self, frame: pl.DataFrame) -> Floats:
         """NaN stands for each cell that is not a number."""
