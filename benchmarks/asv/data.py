@@ -4,10 +4,10 @@ import numpy as np
 import scipy.sparse as sp
 
 
-def classification(n_samples, n_features=20, n_classes=2, seed=0):
+def classification(n_samples, n_features=20, n_classes=2, seed=0, spread=3):
     """Overlapping classes of four Gaussian clusters each, so that the boundary is curved."""
     rng = np.random.default_rng(seed)
-    centres = rng.normal(scale=3 / np.sqrt(n_features), size=(4 * n_classes, n_features))
+    centres = rng.normal(scale=spread / np.sqrt(n_features), size=(4 * n_classes, n_features))
     cluster = rng.permutation(n_samples) % len(centres)
     return centres[cluster] + rng.normal(size=(n_samples, n_features)), cluster % n_classes
 

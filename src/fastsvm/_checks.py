@@ -107,8 +107,10 @@ def as_matrix(X: Any) -> Any:
         X = _canonical_csr(X) if hasattr(X, "tocsr") else X
     else:
         X = np.asarray(X)
-        if X.dtype not in _FLOATS or not X.flags.aligned:
+        if X.dtype not in _FLOATS:
             X = _as_float64(X)
+        elif not X.flags.aligned:
+            X = X.copy()
     if len(X.shape) != 2:
         raise ValueError(f"X must have 2 dimensions (samples, features). Got the shape {X.shape}.")
     if 0 in X.shape:
@@ -127,8 +129,9 @@ def _canonical_csr(X: Any) -> Any:
     if csr.dtype not in _FLOATS:
         # astype would sum duplicates in the narrow type, and in the caller's arrays.
         csr = type(csr)((_as_float64(csr.data), csr.indices, csr.indptr), shape=csr.shape)
-    strided = not all(part.flags.c_contiguous for part in (csr.data, csr.indices, csr.indptr))
-    if strided or csr.indices.dtype != csr.indptr.dtype or not csr.has_canonical_format:
+    parts = csr.data, csr.indices, csr.indptr
+    unreadable = not all(part.flags.c_contiguous and part.flags.aligned for part in parts)
+    if unreadable or csr.indices.dtype != csr.indptr.dtype or not csr.has_canonical_format:
         csr = csr.copy()
         csr.sum_duplicates()
     return csr

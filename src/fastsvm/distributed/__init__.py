@@ -2,6 +2,7 @@
 
 _shards.py     a problem's shards, which the single machine's outer loop drives
 _matrix.py     messages to the workers, and recovery from their loss
+_waiting.py    waits that notice a loss
 _placement.py  which worker takes which rows
 _host.py       a worker's rows and its native shard
 _store.py      the rows that have been in a working set
@@ -10,7 +11,7 @@ _store.py      the rows that have been in a working set
 from __future__ import annotations
 
 from contextlib import closing
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 try:
     import dask.array
@@ -21,13 +22,16 @@ except ImportError as error:
     ) from error
 
 from .._settings import KINDS
-from ..estimators._kernel_base import KernelSVM
 from ..kernels import kernel_name
-from ._matrix import ClusterError, RemoteMatrix, Traffic
+from ._matrix import RemoteMatrix, Traffic
+from ._waiting import ClusterError, results
+
+if TYPE_CHECKING:
+    from ..estimators._kernel_base import KernelSVM
 
 __all__ = ["ClusterError", "Traffic", "fit"]
 
-Estimator = TypeVar("Estimator", bound=KernelSVM)
+Estimator = TypeVar("Estimator", bound="KernelSVM")
 
 
 def fit(
@@ -80,7 +84,7 @@ def fit(
 
 def _check_arguments(estimator: Any, X: Any) -> str:
     """Returns the name of a kernel that checks rows as the estimator's needs them."""
-    if not (isinstance(estimator, KernelSVM) and estimator._kind in KINDS):
+    if getattr(estimator, "_kind", None) not in KINDS:
         kind = type(estimator)
         raise TypeError(
             "Only fastsvm's SVC, NuSVC, SVR, NuSVR and OneClassSVM can be fitted on a cluster. Got "
@@ -115,4 +119,6 @@ def _check_client(client: Any) -> Any:
 
 
 def _collected(client: Any, vector: Any) -> Any:
-    return client.compute(vector).result() if dask.is_dask_collection(vector) else vector
+    return (
+        results(client, [client.compute(vector)])[0] if dask.is_dask_collection(vector) else vector
+    )

@@ -34,7 +34,8 @@ def describe(chunk: Any, kernel: str) -> Block:
         return Block(0)
     X = check_samples(kernel, chunk)
     checksum = 0
-    for array in (X.data, X.indices, X.indptr) if _checks.is_sparse(X) else (X,):
+    sparse = _checks.is_sparse(X)
+    for array in (X.data, X.indices.astype(np.int32), X.indptr.astype(np.int64)) if sparse else [X]:
         checksum = zlib.crc32(np.ascontiguousarray(array).data, checksum)
     return Block(X.shape[0], X[:0].copy(), checksum)
 

@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-import asyncio
 import pickle
 from collections.abc import Callable, Mapping
-from concurrent.futures import CancelledError
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import cloudpickle
-import dask
 import numpy as np
-from distributed import KilledWorker, futures_of, wait
+from distributed import futures_of
 
 from .. import _checks
 from .._dual import Floats, Integers
@@ -20,19 +17,11 @@ from ._host import Block, Host, Request, describe
 from ._placement import place
 from ._shards import RemoteGram
 from ._store import RowStore
+from ._waiting import ClusterError, HostLostError, actor_result, finish, results, worker_threads
 
 T = TypeVar("T")
 
-_POLL_SECONDS = 0.25
 _LOSSES_WITHOUT_PROGRESS = 5
-
-
-class ClusterError(RuntimeError):
-    """The cluster lost data that it cannot get back, or has no workers that last."""
-
-
-class _HostLostError(Exception):
-    pass
 
 
 @dataclass
@@ -68,7 +57,7 @@ class RemoteMatrix(_checks.RemoteRows):
         self._hosts: list[Any] = []
         self._chunks = sorted(futures_of(client.persist(X)), key=lambda chunk: chunk.key[1])
         described = client.map(describe, self._chunks, kernel=kernel, pure=False)
-        self._blocks: list[Block] = self._results(described)
+        self._blocks: list[Block] = results(client, described)
         self._empty = _common_type([block.empty for block in self._blocks if block.rows])
         self._starts = np.cumsum([0, *(block.rows for block in self._blocks)])
         self.shape = int(self._starts[-1]), int(self._empty.shape[1])
@@ -112,7 +101,7 @@ class RemoteMatrix(_checks.RemoteRows):
                 if not self._hosts:
                     self._start_hosts()
                 return work()
-            except _HostLostError as error:
+            except HostLostError as error:
                 self._dismiss_hosts()
                 self.traffic.losses += 1
                 losses = 1 if self.traffic.rounds > rounds else losses + 1
@@ -165,26 +154,18 @@ class RemoteMatrix(_checks.RemoteRows):
         try:
             return self._hosts[host].answer(message)
         except RuntimeError as error:  # Dask already knows
-            raise _HostLostError from error
+            raise HostLostError from error
 
     def _receive(self, call: Any) -> Any:
-        while True:
-            try:
-                message = call.result(_POLL_SECONDS)
-            except (TimeoutError, asyncio.TimeoutError):
-                if any(task.status != "finished" for task in self._tasks):
-                    raise _HostLostError from None
-            except OSError as error:
-                raise _HostLostError from error
-            else:
-                self.traffic.bytes_received += len(message)
-                return pickle.loads(message)
+        message = actor_result(call, self._tasks)
+        self.traffic.bytes_received += len(message)
+        return pickle.loads(message)
 
     def _start_hosts(self) -> None:
-        self._wait_for(self._chunks)
+        finish(self._client, self._chunks)
         holders = self._client.who_has(self._chunks)
         homes = [holders.get(chunk.key, ()) for chunk in self._chunks]
-        layout = place(self._blocks, homes, self._workers())
+        layout = place(self._blocks, homes, worker_threads(self._client))
         table = []
         for host, (worker, pieces) in enumerate(layout.items()):
             chunks = [self._chunks[piece.chunk] for piece in pieces]
@@ -199,50 +180,15 @@ class RemoteMatrix(_checks.RemoteRows):
         self._piece_hosts = hosts.astype(np.min_scalar_type(len(layout)))  # sorts in linear time
         self._known = [0] * len(layout)  # how much of the store each host has
         try:
-            self._hosts = self._results(self._tasks, set(layout))
-        except (ClusterError, RuntimeError, OSError) as error:  # a lost chunk shows next time
-            raise _HostLostError from error
+            finish(self._client, self._tasks, layout)
+            self._hosts = self._client.gather(self._tasks)
+        except (RuntimeError, OSError) as error:  # what is beyond repair shows on the next attempt
+            raise HostLostError from error
 
     def _dismiss_hosts(self) -> None:
         if self._client.status == "running":
             self._client.cancel(self._tasks)
         self._tasks, self._hosts = [], []
-
-    def _workers(self) -> dict[str, int]:
-        """Each worker's threads. If there is none, wait as long as Dask waits for a connection."""
-        patience = dask.config.get("distributed.comm.timeouts.connect")
-        while not (threads := self._client.nthreads()):
-            try:
-                self._client.wait_for_workers(1, patience)
-            except (TimeoutError, asyncio.TimeoutError):
-                raise ClusterError(f"The cluster has had no workers for {patience}.") from None
-        return dict(threads)
-
-    def _wait_for(self, futures: list[Any], needed: set[str] | None = None) -> None:
-        """Until all have ended, and only while the workers that they need exist."""
-        while True:
-            try:
-                wait(futures, _POLL_SECONDS)
-                return
-            except (TimeoutError, asyncio.TimeoutError):
-                if not self._workers().keys() >= (needed or set()):
-                    raise _HostLostError from None
-            except CancelledError as error:
-                raise _data_lost() from error
-
-    def _results(self, futures: list[Any], needed: set[str] | None = None) -> list[Any]:
-        self._wait_for(futures, needed)
-        try:
-            return list(self._client.gather(futures))
-        except (CancelledError, KilledWorker) as error:
-            raise _data_lost() from error
-
-
-def _data_lost() -> ClusterError:
-    return ClusterError(
-        "A worker was lost with the only copy of a chunk of X, and Dask cannot compute that chunk "
-        "again. Build X from files or other tasks instead of scattering it, or replicate it."
-    )
 
 
 def _common_type(empties: list[Any]) -> Any:
