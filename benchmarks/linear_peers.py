@@ -24,6 +24,7 @@ sys.path.append(str(Path(__file__).parent / "asv"))
 import data
 
 THREADS = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+PASSES = [1, 2, 3, 4, 6, 8, 10, 12, 14, 16, 20, 24, 32, 48, 64]
 
 
 def timed(work):
@@ -90,7 +91,7 @@ def text():
 
 
 def pegasos():
-    """Passes are doubled until the objective is within 1% of the minimum."""
+    """Passes are added until the objective is within 1% of the minimum."""
     dense, sparse = data.classification(100_000, 50), data.documents(100_000)
     for name, (X, y), C in (("100,000 × 50", dense, 0.01), ("100,000 documents", sparse, 1.0)):
         print(f"{name}, C={C}")
@@ -110,7 +111,7 @@ def pegasos():
             def fit(passes, make=make, X=X, y=y):
                 return make(tol=None, max_iter=passes).fit(X, y)
 
-            first_good(label, fit, [2**k for k in range(8)], value, 1.01 * best)
+            first_good(label, fit, PASSES, value, 1.01 * best)
 
 
 def tall():
@@ -135,7 +136,6 @@ def wide():
         ("SVC", {"C": 0.1}, data.classification(5000, 784)),
         ("SVC", {"C": 0.1}, data.classification(5000, 784, n_classes=10)),
         ("SVC", {"C": 0.1}, data.classification(2000, 5000)),
-        ("NuSVC", {"nu": 0.5}, data.classification(5000, 784)),
         ("SVR", {"C": 0.01}, data.regression(5000, 784)),
     ):
         print(f"{name}, {options}, {X.shape}, {len(set(y))} distinct targets")

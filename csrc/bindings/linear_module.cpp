@@ -294,7 +294,7 @@ Output multiply(py::handle X, const Array<double>& weights, py::handle control) 
   return result;
 }
 
-Output combine(py::handle X, const Array<double>& coef, py::handle control) {
+Output combine(py::handle X, const Array<double>& coef, py::handle control, bool precise) {
   const Matrix x = as_matrix(X);
   require(coef.ndim() == 2 && coef.shape(1) == x.rows, "the coefficients do not match X");
   const Index count = coef.shape(0);
@@ -303,8 +303,13 @@ Output combine(py::handle X, const Array<double>& coef, py::handle control) {
   run_released(control, [&](Team& team, Monitor&) {
     const RowMajor layout(x, team);
     const Rows rows({layout.matrix(), x.rows});
-    team.for_each(count, count * x.rows * rows.cost(),
-                  [&](Index k) { rows.combine(coef.data() + k * x.rows, out + k * x.columns); });
+    team.for_each(count, count * x.rows * rows.cost(), [&](Index k) {
+      const double* own = coef.data() + k * x.rows;
+      double* sum = out + k * x.columns;
+      if (precise) return rows.combine(own, sum);
+      std::fill_n(sum, x.columns, 0.0);
+      rows.accumulate(team, rows.all(), own, sum);
+    });
   });
   return result;
 }
@@ -329,7 +334,7 @@ PYBIND11_MODULE(_linear, module) {
              "current"_a.noconvert(), "mean"_a.noconvert(), "bounds"_a, "tol"_a, "max_iter"_a,
              "seed"_a, "record"_a, "control"_a);
   module.def("multiply", multiply, "X"_a, "weights"_a, "control"_a);
-  module.def("combine", combine, "X"_a, "coef"_a, "control"_a);
+  module.def("combine", combine, "X"_a, "coef"_a, "control"_a, "precise"_a = true);
   module.def("squared_norms", squared_norms, "X"_a, "control"_a);
 }
 

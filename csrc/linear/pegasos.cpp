@@ -37,14 +37,16 @@ class Pegasos {
     const Index between_checks = 1 + static_cast<Index>(2e5 / rows_.cost());
     bool late = false;
     for (Index first = 0, check_at = between_checks; first < n_ && !late; first += batch) {
-      const Picks rows{order.data(), first, std::min(first + batch, n_)};
+      const Index* list = order.data() + first;
       if (batch > 1) {
-        rows_.multiply(context_.team, rows, v_, fitted_.data());
+        const Index size = std::min(batch, n_ - first);
+        rows_.multiply(context_.team, {list, 0, size}, v_, fitted_.data());
+        step<false>(list, size, batch);
       } else {
         if (first + 16 < n_) simd::fetch(&cells_[order[first + 16]]);
-        fitted_[0] = rows_.ops().dot_ahead(rows_.view(), {order.data(), first, n_}, v_);
+        fitted_[0] = rows_.ops().dot_ahead(rows_.view(), list, n_ - first, v_);
+        step<true>(list, 1, 1);
       }
-      step(rows, batch);
       if (first < check_at) continue;
       check_at += between_checks;
       context_.team.check();
@@ -71,8 +73,9 @@ class Pegasos {
   };
 
   // fitted_ holds the batch's x·v. A short last batch takes a step to match.
-  void step(Picks rows, Index batch) {
-    const Index size = rows.last - rows.first;
+  template <bool Single>
+  void step(const Index* list, Index size, Index batch) {
+    if constexpr (Single) size = batch = 1;  // lets the compiler drop the loop and the divisions
     const double t = static_cast<double>(walk_.steps + 1), clock = t + schedule_.shift;
     const double rate =
         schedule_.scale / (schedule_.power == 1   ? clock
@@ -81,13 +84,12 @@ class Pegasos {
     double pull = 0, pull_centre = 0;
     bool violated = false;
     for (Index k = 0; k < size; ++k) {
-      const Cell& cell = cells_[rows.list[rows.first + k]];
+      const Cell& cell = cells_[list[k]];
       const double f =
           scale_ * (fitted_[k] - v_centre_ - m_ * (cell.along_centre - centre_squared_)) + b_;
       fitted_[k] = 0;
       if (!(cell.weight * f < std::abs(cell.weight))) continue;
       violated = true;
-
       pull += fitted_[k] = cell.weight;
       pull_centre += cell.weight * cell.along_centre;
     }
@@ -95,8 +97,13 @@ class Pegasos {
     if (scale_ < 1e-3) fold();
     if (violated) {
       const double length = rate / (batch * scale_);
-      add(rows, length, v_);
-      if (schedule_.average) add(rows, total_, u_.data());
+      if (Single && schedule_.average) {
+        const double coef = length * pull;
+        rows_.ops().add_twice(rows_.view(), *list, coef, v_, total_ * coef, u_.data());
+      } else {
+        add(list, size, length, v_);
+        if (schedule_.average) add(list, size, total_, u_.data());
+      }
       m_ += length * pull;
       um_ += total_ * length * pull;
       v_centre_ += length * pull_centre;
@@ -110,8 +117,8 @@ class Pegasos {
   }
 
   // Scales the coefficients in fitted_, and adds their rows.
-  void add(Picks rows, double factor, double* to) {
-    const Index size = rows.last - rows.first;
+  void add(const Index* list, Index size, double factor, double* to) {
+    const Picks rows{list, 0, size};
     for (Index k = 0; k < size; ++k) fitted_[k] *= factor;
     if (size == 1) return rows_.ops().add(rows_.view(), rows, fitted_.data(), to);
     rows_.accumulate(context_.team, rows, fitted_.data(), to);

@@ -76,8 +76,10 @@ struct RowOps {
   // out[k] = a·w for the k-th pick; the bundled form reads (columns, kBundle) and writes kBundle.
   void (*dots)(const RowView&, Picks, const double* w, double* out);
   void (*bundle_dots)(const RowView&, Picks, const double* w, double* out);
-  // a·w for the first pick, while those after it are fetched from memory.
-  double (*dot_ahead)(const RowView&, Picks, const double* w);
+  // a·w for the first of `count` listed rows, while those after it are fetched from memory.
+  double (*dot_ahead)(const RowView&, const Index* list, Index count, const double* w);
+  // v += p·a and u += q·a for row i, in one reading of it.
+  void (*add_twice)(const RowView&, Index i, double p, double* v, double q, double* u);
   // w += Σ coef[k]·a
   void (*add)(const RowView&, Picks, const double* coef, double* w);
   void (*bundle_add)(const RowView&, Picks, const double* coef, double* w);

@@ -221,7 +221,7 @@ void rank_update(double* C, const double* A, const double* B, Index stride, Inde
 template <class V, class I>
 constexpr RowOps row_ops() {
   using R = Row<V, I>;
-  return {dots<R, 1>,      dots<R, kBundle>, dot_ahead<R>, add<R, 1>,
+  return {dots<R, 1>,      dots<R, kBundle>, dot_ahead<R>, add_twice<R>,     add<R, 1>,
           add<R, kBundle>, norms<R>,         sweep<R, 1>,  sweep<R, kBundle>};
 }
 

@@ -201,11 +201,27 @@ FASTSVM_FETCHER void fetch_ahead(const RowView& rows, const Index* list, Index k
 }
 
 template <class R>
-double dot_ahead(const RowView& rows, Picks picks, const double* w) {
-  fetch_ahead<R>(rows, picks.list, picks.first, picks.last);
+double dot_ahead(const RowView& rows, const Index* list, Index count, const double* w) {
+  fetch_ahead<R>(rows, list, 0, count);
   double result;
-  R(rows, picks.list[picks.first]).template dot<1>(w, &result);
+  R(rows, *list).template dot<1>(w, &result);
   return result;
+}
+
+template <class R>
+void add_twice(const RowView& rows, Index i, double p, double* v, double q, double* u) {
+  const R a(rows, i);
+  const auto give = [&](Index j, double value) {
+    v[j] += p * value;
+    u[j] += q * value;
+  };
+  if constexpr (R::dense) {
+    dense_axpy(p, a.values, v, a.size);
+    dense_axpy(q, a.values, u, a.size);
+  } else {
+    for (Index k = 0; k < a.size; ++k) give(a.indices[k], a.values[k]);
+  }
+  if (a.intercept >= 0) give(a.intercept, a.bias);
 }
 
 // A loop over a short sparse row spends most of its time on mispredicting its own end. So the

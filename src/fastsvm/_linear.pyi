@@ -61,7 +61,7 @@ def pegasos(
 def multiply(X: Any, weights: Floats, control: Control) -> Floats:
     """weights @ X.T in float64."""
 
-def combine(X: Any, coef: Floats, control: Control) -> Floats:
-    """coef @ X in float64."""
+def combine(X: Any, coef: Floats, control: Control, precise: bool = True) -> Floats:
+    """coef @ X in float64: with extra precision on large values, or else on all threads."""
 
 def squared_norms(X: Any, control: Control) -> Floats: ...

@@ -146,7 +146,7 @@ def _first_walk(settings: PegasosSettings, X: Any, objective: Objective, control
     centre = np.zeros(X.shape[1])
     with explained_overflow(centre):
         if settings.fit_intercept:
-            centre[:] = _linear.combine(X, shares[None], control)[0]
+            centre[:] = _linear.combine(X, shares[None], control, precise=False)[0]
         square = float(np.sum(shares * _linear.squared_norms(X, control)))
     spread = max(square - float(np.square(centre).sum()), 1e-12 * square) or 1.0
     current, mean = np.zeros((2, objective.n_functions, X.shape[1] + 1))
