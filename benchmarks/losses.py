@@ -13,7 +13,6 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-import numpy as np
 from scipy.linalg.blas import dsymv
 from scipy.optimize import minimize
 from sklearn.base import clone, is_classifier
@@ -49,10 +48,6 @@ def timed(work, *arguments):
     return time.perf_counter() - began, result
 
 
-def fit_seconds(model, X, y, repeats=2):
-    return min(timed(model.fit, X, y)[0] for _ in range(repeats))
-
-
 def lbfgs(model, K, y, target, patience):
     """The objective when it passes the target, or when the seconds of `patience` are over."""
     loss, deadline = select_loss(model._settings()), time.perf_counter() + patience
@@ -77,7 +72,7 @@ def peers(args):
         model = clone(SMOOTH[name]).set_params(C=args.C, fit_intercept=False)
         X, y = problem(model, args.rows or 15_000)
         model.set_params(gamma=1 / X.shape[1])
-        seconds, ours = fit_seconds(model, X, y), diagnose(model, X, y).primal_objective
+        seconds, ours = timed(model.fit, X, y)[0], diagnose(model, X, y).primal_objective
         results = {}
         if name == "squared" and "KernelRidge" in args.peers:
             ridge = KernelRidge(alpha=1 / args.C, kernel="rbf", gamma=model.gamma)
@@ -103,7 +98,7 @@ def peak_megabytes():
 def fit_alone(model, rows):
     X, y = problem(model, rows)
     before = peak_megabytes()
-    seconds = fit_seconds(model, X, y, repeats=1)
+    seconds = timed(model.fit, X, y)[0]
     return seconds, peak_megabytes() - before
 
 
@@ -122,7 +117,7 @@ def intercept(args):
         X, y = problem(model, args.rows or 20_000)
         best = {True: math.inf, False: math.inf}
         for free in [True, False] * 3:
-            seconds = fit_seconds(model.set_params(fit_intercept=free), X, y, repeats=1)
+            seconds = timed(model.set_params(fit_intercept=free).fit, X, y)[0]
             best[free] = min(best[free], seconds)
         print(f"| {type(model).__name__} | {best[True]:.3f} | {best[False]:.3f} |", flush=True)
 
@@ -135,7 +130,7 @@ if __name__ == "__main__":
     parser.add_argument("-C", type=float, default=1.0)
     parser.add_argument("--losses", nargs="+", choices=SMOOTH, default=list(SMOOTH))
     parser.add_argument("--peers", nargs="*", default=["KernelRidge", "L-BFGS"])
-    parser.add_argument("--patience", type=float, default=15, help="seconds for L-BFGS")
+    parser.add_argument("--patience", type=float, default=8, help="seconds for L-BFGS")
     parser.add_argument("--cache-size", type=float, default=200)
     arguments = parser.parse_args()
     tables[arguments.table](arguments)

@@ -22,7 +22,17 @@ LOSSES = {
 }
 ESTIMATORS = [*SVMS, *LOSSES]
 SEEDS = range(int(os.environ.get("FASTSVM_SEEDS", 120)))
-KERNELS = ["rbf", "rbf", "linear", "poly", "sigmoid", "laplacian", "chi2", "precomputed", "callable"]
+KERNELS = [
+    "rbf",
+    "rbf",
+    "linear",
+    "poly",
+    "sigmoid",
+    "laplacian",
+    "chi2",
+    "precomputed",
+    "callable",
+]
 # What the drawn problem itself can lack: a feasible ν, a margin, or a function inside the tube.
 REFUSALS = "nu is infeasible|zero margin|not separable|needs a function within|greater than one"
 REFUSALS += "|not positive semi-definite"
@@ -134,6 +144,9 @@ def test_warm_starts_are_optimal_too(cls):
         model, X, y, weights = draw_case(cls, seed)
         name = "nu" if cls is NuSVC else "C"
         for factor in (0.1, 10, 0.5):
-            model.set_params(warm_start=True, **{name: min(factor * getattr(model, name), 1.0 if name == "nu" else np.inf)})
+            model.set_params(
+                warm_start=True,
+                **{name: min(factor * getattr(model, name), 1.0 if name == "nu" else np.inf)},
+            )
             outcomes.append(outcome(model, X, y, weights))
     assert outcomes.count("optimal") > len(outcomes) / 4

@@ -1,6 +1,7 @@
 """KernelClassifier and KernelRegressor as scikit-learn estimators."""
 
 import pickle
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -146,3 +147,14 @@ def test_a_loss_with_a_corner_does_not_pass_in_silence():
 def test_libsvm_files_cannot_hold_these_models(tmp_path):
     with pytest.raises(TypeError, match="KernelRegressor"):
         fastsvm.save_libsvm_model(KernelRegressor().fit(X, y), tmp_path / "model")
+
+
+def test_newtons_memory_is_within_the_cache_size():
+    rows = np.random.default_rng(0).normal(size=(3000, 8))
+    model, labels = KernelClassifier(C=30, cache_size=6), rows[:, 0] * rows[:, 1] > 0
+    model.fit(rows[:50], labels[:50])  # imports SciPy's solvers
+    tracemalloc.start()
+    model.fit(rows, labels)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 6 * 2**20  # K has 69 MB

@@ -156,3 +156,10 @@ def test_what_cannot_be_drawn_is_explained(monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
     with pytest.raises(ImportError, match=r"fastsvm\[plots\]"):
         SlacknessDisplay.from_estimator(SVC().fit(X, y), X, y)
+
+
+def test_refitting_leaves_the_users_checkpoint_alone(tmp_path):
+    path = tmp_path / "fit.checkpoint"
+    path.write_text("another fit's")
+    ConvergenceDisplay.from_estimator(SVC(checkpoint=path), X, y)
+    assert path.read_text() == "another fit's"

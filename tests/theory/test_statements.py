@@ -138,7 +138,9 @@ def test_nu_and_C_give_the_same_function(nu, free_b):
     C = 1 / (n * dual(K, y, free_b, 1 / n, nu).z[-1])
     assert report.equivalent_C == pytest.approx(C, rel=1e-5)
     assert_allclose(model.decision_function(X), primal.c_svc(K, y, ONES, C, free_b), atol=1e-4)
-    assert fitted(SVC(C=C, fit_intercept=free_b, **EXACT))[1].equivalent_nu == pytest.approx(nu, 1e-5)
+    assert fitted(SVC(C=C, fit_intercept=free_b, **EXACT))[1].equivalent_nu == pytest.approx(
+        nu, 1e-5
+    )
 
 
 @pytest.mark.parametrize("loss", ["squared_hinge", "squared", "huber", "quantile"])

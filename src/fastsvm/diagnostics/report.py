@@ -236,7 +236,8 @@ def combine(
     `labels` has each problem's class (one-vs-rest) or pair of classes (one-vs-one). Given
     `samples_of`, which computes a problem's rows again, those of the reports are not kept.
     """
-    tables, parts, lines, waiting = [], [], [], 0
+    tables, parts, waiting = [], [], 0
+    lines: list[str] = []
     for report in reports:
         tables.append(report.table)
         parts.append(report.samples)

@@ -83,7 +83,7 @@ def _report(
 
     size = np.abs(beta).sum() + tol * scales.sum()  # where β should be 0, its sum is only noise
     infeasibility = abs(beta.sum()) / size if settings.fit_intercept else abs(intercept)
-    figures = {
+    figures: dict[str, Any] = {
         "optimal": violation.max() <= tol and infeasibility <= FEASIBLE,
         "infeasibility": infeasibility,
     }

@@ -50,6 +50,7 @@ class Preconditioner:
         self._rest = np.maximum(matrix.diagonal, 0.0)
         self._random = np.random.default_rng(0)
         self._weights: Floats | None = None
+        self._inner = np.eye(0)
         self._threads = matrix.threads if matrix.size >= _THREADED_ROWS else 1
         self.rank = 0
 

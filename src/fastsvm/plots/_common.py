@@ -79,4 +79,7 @@ def for_refitting(estimator: Any, X: Any, y: Any) -> tuple[Any, NDArray[Any]]:
     if hasattr(estimator, "named_steps"):
         X = clone(estimator[:-1]).fit_transform(X, y) if len(estimator) > 1 else X
         return for_refitting(estimator[-1], X, y)
-    return clone(estimator), X
+    copy = clone(estimator)
+    if getattr(copy, "checkpoint", None) is not None:  # that file belongs to the user's own fit
+        copy.set_params(checkpoint=None)
+    return copy, X
