@@ -12,6 +12,7 @@ from . import _checks, _probability
 from ._control import Control, Status
 from ._dual import Duals, Floats, Integers, Solutions, Stopping
 from ._formulations import (
+    MIN_MARGIN,
     ONE_CLASS_SOLVER_SHARE,
     Answer,
     decode,
@@ -188,20 +189,28 @@ def _solve(
     if not duals.margin_relative or settings.hard_margin or not solutions.status.any():
         return solutions
 
-    def resume(duals: Duals) -> Solutions:
-        return _with_costs(Solutions(*gram.solve(duals, stopping, progress.control())), solutions)
+    def resume(relative: bool, share: float = 1.0) -> Solutions:
+        unfloored = duals._replace(objective_floor=-math.inf, margin_relative=relative)
+        more = gram.solve(unfloored, stopping._replace(tol=tol * share), progress.control())
+        return _with_costs(Solutions(*more), solutions)
 
     # Only an indefinite kernel takes the objective below zero, and then it says nothing of ρ.
+    # Just below zero is the rounding of a float32 matrix.
     floored = solutions.status == Status.OBJECTIVE_FLOOR
-    if (floored & (solutions.objective < -duals.objective_floor)).any():
-        solutions = resume(duals._replace(objective_floor=-math.inf))
-    if one_class and _has_no_margin(duals, solutions).any():
+    flat = False
+    if (floored & (solutions.objective < -100 * duals.objective_floor)).any():
+        if one_class:  # a tolerance relative to ρ = 0 would never be met, so find ρ first
+            solutions = resume(relative=False, share=MIN_MARGIN)
+            flat = abs(solutions.multipliers[0, 0]) < MIN_MARGIN
+        if not flat:
+            solutions = resume(relative=True)
+    if one_class and (flat or _has_no_margin(duals, solutions).any()):
         warnings.warn(
             "The one-class solution has zero margin: the data surround the origin of the kernel's "
             "feature space, so the scores are noise. Use kernel='rbf', or do not centre the data.",
             stacklevel=5,
         )
-        solutions = resume(duals._replace(objective_floor=-math.inf, margin_relative=False))
+        solutions = resume(relative=False)
     return solutions
 
 
