@@ -45,7 +45,9 @@ std::vector<Solution> solve_alike(Gram& gram, std::vector<Problem> problems,
                                   const Stopping& stopping, Team& team, Monitor& monitor) {
   const bool special = stopping.certify || stopping.history || stopping.margin_relative ||
                        stopping.max_iter >= 0 || stopping.objective_floor > -kInfinity;
-  if (special) return solve(gram, problems, stopping, team, monitor);
+  // The linear kernel has a low rank, which slows SMO, and products that need no kernel values.
+  const bool linear = gram.spec().kind == KernelSpec::Kind::linear;
+  if (special || linear) return solve(gram, problems, stopping, team, monitor);
 
   gram.prepare(team);
   std::vector<Solution> solutions(problems.size(), Solution{Status::stalled, {}, 0, 0, 0, {}});
