@@ -24,7 +24,7 @@ class InFolder:
 
 
 class Svmlight(InFolder):
-    params = ([300, 200_000], [6, 17])
+    params = ([300, 30_000], [6, 17])
     param_names = ("rows", "digits")
 
     def setup(self, rows, digits):
@@ -41,7 +41,7 @@ class Svmlight(InFolder):
 
 
 class Csv(InFolder):
-    params = (300, 200_000)
+    params = (300, 30_000)
     param_names = ("rows",)
 
     def setup(self, rows):
@@ -59,7 +59,7 @@ class Csv(InFolder):
 
 
 class Scale:
-    params = ([300, 200_000], ["dense", "sparse"])
+    params = ([300, 30_000], ["dense", "sparse"])
     param_names = ("rows", "layout")
 
     def setup(self, rows, layout):
@@ -74,7 +74,7 @@ class Scale:
 
 
 class LibsvmModel(InFolder):
-    params = (300, 10_000)
+    params = (300, 3000)
     param_names = ("rows",)
 
     def setup(self, rows):
@@ -90,7 +90,7 @@ class LibsvmModel(InFolder):
 
 
 class OwnFormat(InFolder):
-    params = (300, 5000)
+    params = (300, 3000)
     param_names = ("rows",)
 
     def setup(self, rows):
