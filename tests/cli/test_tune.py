@@ -20,12 +20,22 @@ import fastsvm
     ("flags", "labels", "reference", "metric"),
     [
         ("-c 1,8 -log2g -2,0,2", [1, 2, 3], svm.SVC(), accuracy_score),
-        ("-c 2 -g 1,2 --balanced", [1, 2], svm.SVC(class_weight="balanced"), balanced_accuracy_score),
+        (
+            "-c 2 -g 1,2 --balanced",
+            [1, 2],
+            svm.SVC(class_weight="balanced"),
+            balanced_accuracy_score,
+        ),
         ("-s 1 -n 0.4,0.6 -g 1", [1, 2], svm.NuSVC(), accuracy_score),
-        ("-s 3 -c 2 -p 0.1,0.3 -t 1 -d 2 -r 1 -g 1", None, svm.SVR(kernel="poly"), mean_squared_error),
+        (
+            "-s 3 -c 2 -p 0.1,0.3 -t 1 -d 2 -r 1 -g 1",
+            None,
+            svm.SVR(kernel="poly"),
+            mean_squared_error,
+        ),
         ("-s linear-svc -log2c 1,-3,-4", [1, 2], svm.LinearSVC(), accuracy_score),
     ],
-)  # fmt: skip
+)
 def test_scores_and_the_saved_model(run, flags, labels, reference, metric):
     X, y = sample(labels, rows=24)
     X[0] *= 30  # its range must not reach the fold that holds it out

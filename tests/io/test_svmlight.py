@@ -7,6 +7,7 @@ import math
 import os
 import random
 import re
+import shutil
 import subprocess
 import sys
 
@@ -136,7 +137,11 @@ def test_empty_file():
     assert (X.shape, y.size, queries.size) == ((0, 1), 0, 0)
 
 
-def test_any_locale():
+def test_any_locale(tmp_path, monkeypatch):
+    if shutil.which("localedef"):  # glibc can build the locale where it is not installed
+        command = ["localedef", "-i", "de_DE", "-f", "UTF-8", tmp_path / "de_DE.UTF-8"]
+        subprocess.run(command, capture_output=True)
+        monkeypatch.setenv("LOCPATH", str(tmp_path))
     saved = locale.setlocale(locale.LC_NUMERIC)
     try:
         locale.setlocale(locale.LC_NUMERIC, "de_DE.UTF-8")

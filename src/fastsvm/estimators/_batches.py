@@ -22,7 +22,7 @@ def in_blocks(method: Method) -> Method:
 
     @wraps(method)
     def blockwise(self: Any, X: Any) -> Any:
-        shape = getattr(X, "shape", ())
+        shape: Any = getattr(X, "shape", ())
         if len(shape) != 2 or shape[0] <= _FEWEST_ROWS or (count := _block_count(X)) == 1:
             return method(self, X)
         rows, result = getattr(X, "iloc", X), None
