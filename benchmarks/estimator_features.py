@@ -1,4 +1,4 @@
-"""What the kernel estimators' features cost, on generated data: the table in docs/estimators.md."""
+"""What the kernel estimators' features cost, on generated data: docs/estimators.md, checkpoints.md."""
 
 import copy
 import sys
@@ -6,8 +6,6 @@ import tempfile
 import timeit
 from functools import partial
 from pathlib import Path
-
-import sklearn.svm
 
 from fastsvm import SVC
 
@@ -53,17 +51,9 @@ def checkpoint():
     print(f", file {size:.2f} MB")
 
 
-def single_row():
-    X, y = data.classification(300)
-    for name, cls in (("fastsvm", SVC), ("scikit-learn", sklearn.svm.SVC)):
-        model = cls().fit(X, y)
-        print(f"one row, {name}: {1e6 * seconds(lambda m=model: m.predict(X[:1])):.0f} µs")
-
-
 if __name__ == "__main__":
     print("| rows | classes | plain fit | probability | no intercept | warm start |")
     for size in ((300, 2), (1000, 2), (3000, 2), (20_000, 2), (1000, 10), (10_000, 10)):
         measure(*size)
     linear_probability()
     checkpoint()
-    single_row()
