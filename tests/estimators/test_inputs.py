@@ -158,6 +158,7 @@ BAD_PARAMETERS = {
     "verbose": [-1],
     "shrinking": ["no"],
     "warm_start": ["no"],
+    "checkpoint": [3],
     "fit_intercept": [None],
     "probability": ["no"],
     "break_ties": ["no"],
