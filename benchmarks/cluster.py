@@ -23,7 +23,7 @@ def load_package():
 
 
 def on_cluster(workers, X, y, direct):
-    options = {"host": "127.0.0.1", "dashboard_address": None, "direct_to_workers": direct}
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "direct_to_workers": direct}
     with Client(n_workers=workers, threads_per_worker=1, **options) as client:
         chunks = client.scatter(np.array_split(X, 8))
         shapes = [part.shape for part in np.array_split(X, 8)]

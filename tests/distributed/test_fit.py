@@ -171,7 +171,7 @@ def test_a_limit_is_not_silent(client):
         (SVC(), spread(X), None, ValueError, "requires y"),
         (SVC(), spread(X), SIGNS[1:], ValueError, "inconsistent numbers"),
         (SVC(C=-1), spread(X), SIGNS, ValueError, "'C' parameter"),
-        (SVC(), spread(np.where(X == X[500, 2], np.nan, X)), SIGNS, ValueError, "contains NaN"),
+        (SVC(), spread(np.where(X > 3, np.nan, X)), SIGNS, ValueError, "contains NaN"),
         (SVC(kernel="chi2"), spread(X), SIGNS, ValueError, "Negative values"),
         (SVC(kernel="poly", gamma=1e200), spread(X), SIGNS, ValueError, "overflowed"),
         (SVC(kernel=lambda A, B: 1 / 0), spread(X), SIGNS, ZeroDivisionError, "division"),

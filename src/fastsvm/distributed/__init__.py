@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 try:
     import dask.array
+    from dask.base import is_dask_collection
     from distributed import get_client
 except ImportError as error:
     raise ImportError(
@@ -120,5 +121,5 @@ def _check_client(client: Any) -> Any:
 
 def _collected(client: Any, vector: Any) -> Any:
     return (
-        results(client, [client.compute(vector)])[0] if dask.is_dask_collection(vector) else vector
+        results(client, [client.compute(vector)])[0] if is_dask_collection(vector) else vector
     )
