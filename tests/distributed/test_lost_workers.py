@@ -1,6 +1,7 @@
 """Killing a worker in the middle of a fit costs time, or gives a clear error."""
 
 import os
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -68,6 +69,23 @@ def test_chunks_that_dask_can_recompute(client, tmp_path):
     undisturbed = Traffic()
     fit(SVC(), rows, SIGNS, client=client, traffic=undisturbed)
     assert traffic.rounds < undisturbed.rounds + 8
+
+
+def test_a_worker_that_dies_during_a_call(client, tmp_path):
+    def kernel(A, B):
+        if os.getpid() != here and len(A) > 1000 and fuse.exists():
+            with suppress(FileNotFoundError):  # only one worker can remove it
+                fuse.unlink()
+                os._exit(1)
+        return (1 + A @ B.T / 4) ** 2
+
+    here, fuse, traffic = os.getpid(), tmp_path / "fuse", Traffic()
+    fuse.touch()
+    model = fit(
+        SVC(kernel=kernel), da.from_array(X[:3000]), SIGNS[:3000], client=client, traffic=traffic
+    )
+    assert traffic.losses >= 1
+    assert diagnose(model, X[:3000], SIGNS[:3000]).optimal
 
 
 def test_replicated_chunks(client):

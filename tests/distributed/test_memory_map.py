@@ -12,7 +12,7 @@ import re, sys, numpy as np, fastsvm
 def resident(field):
     return 1024 * int(re.search(field + r":\\s*(\\d+)", open("/proc/self/status").read())[1])
 X, y = np.load("X.npy", mmap_mode="r"), np.load("y.npy")
-model = fastsvm.SVC(cache_size=float(sys.argv[1]), n_jobs=2)
+model = getattr(fastsvm, sys.argv[1])(cache_size=1, n_jobs=2)
 X.sum()
 before = resident("VmRSS")
 model.fit(X, y)
@@ -22,14 +22,17 @@ assert fastsvm.diagnose(model, X, y).optimal
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
-@pytest.mark.parametrize(("rows", "features", "cache_size"), [(300_000, 8, 1), (150_000, 54, 8)])
-def test_peak_memory(tmp_path, rows, features, cache_size):
+@pytest.mark.parametrize(
+    ("name", "rows", "features", "per_row"),
+    [("SVC", 300_000, 8, 200), ("SVC", 100_000, 54, 200), ("SVR", 200_000, 8, 300)],
+)
+def test_peak_memory(tmp_path, name, rows, features, per_row):
     X = np.random.default_rng(0).standard_normal((rows, features), dtype=np.float32)
-    y = X[:, 0] * X[:, 1] > 0
+    y = 0.15 * np.sign(X[:, 0] * X[:, 1]) if name == "SVR" else X[:, 0] * X[:, 1] > 0
     X[:, :2] += 3 * np.sign(X[:, :2])
     np.save(tmp_path / "X", X)
     np.save(tmp_path / "y", y)
-    command = [sys.executable, "-c", FIT, str(cache_size)]
+    command = [sys.executable, "-c", FIT, name]
     extra, dtype = subprocess.check_output(command, cwd=tmp_path, text=True).split()
-    assert int(extra) <= cache_size * 2**20 + 2 * X.nbytes + 200 * rows
+    assert int(extra) <= 2**20 + 2 * X.nbytes + per_row * rows
     assert dtype == "float32"

@@ -120,6 +120,4 @@ def _check_client(client: Any) -> Any:
 
 
 def _collected(client: Any, vector: Any) -> Any:
-    return (
-        results(client, [client.compute(vector)])[0] if is_dask_collection(vector) else vector
-    )
+    return results(client, [client.compute(vector)])[0] if is_dask_collection(vector) else vector
