@@ -1,4 +1,4 @@
-"""What the kernel estimators' features cost, on generated data: docs/estimators.md, checkpoints.md."""
+"""What the kernel estimators' features and checkpoints cost, on generated data."""
 
 import copy
 import sys
