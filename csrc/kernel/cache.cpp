@@ -3,6 +3,16 @@
 #include <optional>
 
 namespace fastsvm {
+namespace {
+
+// Nanoseconds to fetch one value from the middle of a cached row.
+constexpr double kMirrorCost = 5;
+
+// A row is computed whole once requests for parts of it add up to this share of it. Parts are paid
+// for twice if the row stays a support vector, as most do, so the share is well below a half.
+constexpr float kAdmission = 1.0f / 6;
+
+}  // namespace
 
 Segments::Segments(Index samples, Indices classes, bool joined)
     : members(1), of(samples), place(samples) {
@@ -125,7 +135,8 @@ void RowCache<T>::borrow_run(Indices sources, const Run& run, Index r, bool eage
       if (slot.ready) lend(s, slot);
       if (slot.row) continue;  // if not ready, another thread is computing it
       slot.requested += static_cast<float>(run.last - run.first);
-      if (eager || 2 * slot.requested >= static_cast<float>(members.size())) wanted.push_back(s);
+      if (eager || slot.requested >= kAdmission * static_cast<float>(members.size()))
+        wanted.push_back(s);
     }
     free_rows(shelf, std::ssize(wanted));
     for (Index s : wanted) {
@@ -148,10 +159,56 @@ void RowCache<T>::borrow_run(Indices sources, const Run& run, Index r, bool eage
   lock.unlock();
 
   // If this is interrupted the rows never become ready, and are recycled like any stale row.
-  shelf.targets->write(Sources<T>(kernel_, {&x_, filled}, team), rows.data(), team);
-  computed_ += std::ssize(filled) * std::ssize(members);
+  if (kernel_.symmetric && kernel_.costs.value > kMirrorCost) {
+    for (const Run& part : runs_of(filled, segments_)) {
+      fill_with_mirror(run.segment, Indices(filled).subspan(part.first, part.last - part.first),
+                       rows.data() + part.first, team);
+    }
+  } else {
+    fill(run.segment, filled, rows.data(), team);
+  }
   lock.lock();
   for (Index sample : filled) shelf.slots[sample].ready = true;
+}
+
+template <class T>
+void RowCache<T>::fill(Index segment, Indices samples, T* const* rows, Team& team) {
+  Targets<T>& targets = *shelves_[segment].targets;
+  targets.write(Sources<T>(kernel_, {&x_, samples}, team), rows, team);
+  computed_ += std::ssize(samples) * targets.size();
+}
+
+// For samples of one segment. A target whose own row for that segment is cached has its values
+// there already. Using them means packing the other targets afresh, which has to be worth it.
+template <class T>
+void RowCache<T>::fill_with_mirror(Index segment, Indices samples, T* const* rows, Team& team) {
+  const Index home = segments_.of[samples[0]], count = std::ssize(samples);
+  const std::vector<Index>& members = segments_.members[segment];
+  const Use use(*this, {{0, 0, home, true}});
+  Lease mirrors(*this, 0, 0);
+  mirrors.pinned_.reserve(members.size());
+  std::vector<Index> known, unknown;  // as places
+  if (std::lock_guard lock(mutex_); !shelves_[home].slots.empty()) {
+    for (Index place = 0; place < std::ssize(members); ++place) {
+      Slot& slot = shelves_[home].slots[members[place]];
+      (slot.ready ? known : unknown).push_back(place);
+      if (!slot.ready) continue;
+      ++slot.pins;
+      mirrors.pinned_.push_back(&slot);
+      mirrors.rows_.push_back(slot.row);
+    }
+  }
+  const double saved = known.size() * count * (kernel_.costs.value - kMirrorCost);
+  if (saved <= unknown.size() * (2 * kernel_.costs.row + count / 2.0)) {
+    return fill(segment, samples, rows, team);
+  }
+  std::vector<Index> others(unknown.size()), columns(count);
+  std::ranges::transform(unknown, others.begin(), [&](Index place) { return members[place]; });
+  std::ranges::transform(samples, columns.begin(), [&](Index i) { return segments_.place[i]; });
+  Targets<T>(kernel_, {&x_, others}, team.size(), false, roughness_)
+      .scatter(Sources<T>(kernel_, {&x_, samples}, team), rows, unknown, team);
+  computed_ += count * std::ssize(others);
+  mirror<T>(mirrors.rows_, known, {rows, samples.size()}, columns, team);
 }
 
 // Takes bytes from the budget, emptying the shelves that nobody is using, oldest first.

@@ -70,12 +70,14 @@ class RowCache {
   ~RowCache();
 
   // Finds the rows of `sources` for a caller who needs the runs of `use`. A missing row is computed
-  // and kept, room permitting, once requests for parts of it have added up to half its length;
-  // with `eager`, at once.
+  // and kept, room permitting, once requests for parts of it have added up to enough; with `eager`,
+  // at once.
   void borrow(Indices sources, const Use& use, bool eager, Lease& lease, Team& team);
 
  private:
   void borrow_run(Indices sources, const Run& run, Index r, bool eager, Lease& lease, Team& team);
+  void fill(Index segment, Indices samples, T* const* rows, Team& team);
+  void fill_with_mirror(Index segment, Indices samples, T* const* rows, Team& team);
   bool spend(Index bytes);
   void free_rows(Shelf& shelf, Index wanted);
   void clear(Shelf& shelf);

@@ -140,7 +140,8 @@ void Expansion::for_strips(Rows x, Team& team, F&& consume) const {
   // Pages are cut so that the values of one stay near the processor.
   const Index most = round_up((1 << 18) / (outputs() + 1) + 1, kRowPadding);
   const Kernel<T>& kernel = kernels_.in<T>();
-  Targets<T> targets(kernel, x, team.size(), false, nullptr, std::max(most, 4 * kRowPadding));
+  Targets<T> targets(kernel, x, team.size(), false, nullptr,
+                     std::min(kernel.costs.page, std::max(most, 4 * kRowPadding)));
   const Index work = sources.size() + static_cast<Index>(0.1 * terms.size() / kernel.costs.value);
   targets.for_pages(team, work, [&](const Page<T>& page, Index first, Index width) {
     const Index step = targets.step(width);

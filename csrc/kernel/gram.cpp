@@ -3,6 +3,7 @@
 #include <numeric>
 #include <optional>
 
+#include "kernel/cached_rows.hpp"
 #include "kernel/weights.hpp"
 #include "simd/dispatch.hpp"
 
@@ -10,75 +11,15 @@ namespace fastsvm {
 namespace {
 
 // Nanoseconds for each value. Memory is slow: reading a cached value costs about kReadCost, and
-// touching fresh memory to store it several times that, so cheaper kernels are recomputed.
-constexpr double kReadCost = 0.8, kWorthCaching = 3.5;
+// touching fresh memory to store it far more, so cheaper kernels are recomputed.
+constexpr double kReadCost = 0.4, kWorthCaching = 3;
+
+constexpr Index kFewTargets = 256;
 
 // Below this many samples in a class, looking up its piece of a row costs more than the values.
 constexpr Index kSmallClass = 128;
 
 Index class_count(Indices classes) { return classes.empty() ? 1 : std::ranges::max(classes) + 1; }
-
-// One request's view of the cache: which sources it has, and their values for some targets.
-template <class T>
-class CachedRows {
- public:
-  using Use = typename RowCache<T>::Use;
-
-  CachedRows(RowCache<T>* cache, const std::optional<Use>& use, Indices sources, bool eager,
-             Team& team) {
-    if (cache) {
-      runs_ = use->runs;
-      cache->borrow(sources, *use, eager,
-                    lease_.emplace(*cache, std::ssize(sources), std::ssize(runs_)), team);
-    }
-    for (Index s = 0; s < std::ssize(sources); ++s) {
-      if (!has(s)) missing.push_back(sources[s]);
-    }
-  }
-
-  bool has(Index source) const { return lease_ && lease_->has(source); }
-
-  // The source's values for targets [first, last), whose places in their segments are `places`.
-  // They are read in place where possible, and gathered into `scratch` otherwise.
-  const T* read(Index source, const Index* places, Index first, Index last, T* scratch) const {
-    for (Index r = 0; r < std::ssize(runs_); ++r) {
-      const Index from = std::max(first, runs_[r].first), to = std::min(last, runs_[r].last);
-      if (from >= to) continue;
-      const T* row = lease_->row(source, r);
-      if (!runs_[r].consecutive) {
-        for (Index t = from; t < to; ++t) scratch[t - first] = row[places[t]];
-      } else if (to - from == last - first) {
-        return row + places[first];
-      } else {
-        std::copy_n(row + places[from], to - from, scratch + (from - first));
-      }
-    }
-    return scratch;
-  }
-
-  // Starts to fetch what read() will want.
-  void prefetch(Index source, const Index* places, Index first, Index last) const {
-    constexpr Index kLine = 64 / sizeof(T);
-    for (Index r = 0; r < std::ssize(runs_); ++r) {
-      const Index from = std::max(first, runs_[r].first), to = std::min(last, runs_[r].last);
-      if (from >= to || places[to - 1] - places[from] > kLine * (to - from)) continue;
-      const T* row = lease_->row(source, r);
-      for (Index k = places[from]; k <= places[to - 1]; k += kLine) fastsvm::prefetch(row + k);
-    }
-  }
-
-  std::vector<Index> missing;
-
- private:
-  std::span<const Run> runs_;
-  std::optional<typename RowCache<T>::Lease> lease_;
-};
-
-std::vector<Index> places_of(Indices rows, const Segments& segments) {
-  std::vector<Index> places(rows.size());
-  std::ranges::transform(rows, places.begin(), [&](Index row) { return segments.place[row]; });
-  return places;
-}
 
 }  // namespace
 
@@ -96,12 +37,11 @@ class Gram::KernelProduct : public Product {
         kernel_(gram.kernels_.in<T>()),
         rows_(std::move(rows)),
         targets_(kernel_, {&gram.x_, rows_}, team.size(), reused,
-                 sizeof(T) == 4 ? gram.roughness_.data() : nullptr) {
+                 sizeof(T) == 4 ? gram.roughness_.data() : nullptr, widest_page()) {
     // Float64 values that only check float ones are not wanted again.
-    if (sizeof(T) == 4 || reused || !gram.single_) cache_ = gram.cache<T>();
-    if (!cache_) return;
-    use_.emplace(*cache_, runs_of(rows_, gram.segments_));
-    places_ = places_of(rows_, gram.segments_);
+    if (!gram.cache<T>() || (sizeof(T) == 8 && gram.single_ && !reused)) return;
+    in_cache_.emplace(*gram.cache<T>(), rows_, gram.segments_);
+    pieces_ = in_cache_->pieces(std::clamp<Index>(gram.samples() / 8 / team.size(), 512, 2048));
   }
 
   void add(Rows sources, const double* coef, double* out, Team& team) override {
@@ -111,10 +51,17 @@ class Gram::KernelProduct : public Product {
     for (Index s = 0; s < count; ++s) {
       terms[s] = {static_cast<std::int32_t>(s % kChunk), static_cast<T>(coef[s])};
     }
-    const CachedRows<T> cached(cache_, use_, sources.index, false, team);
+    const CachedRows<T> cached(in_cache_, sources.index, false, team);
+    gram_.computed_ += std::ssize(cached.missing) * size;
+    if (std::ssize(cached.missing) == count && size <= kFewTargets && count > 4 * size) {
+      return add_to_few(terms, sources, out, team);
+    }
     const Sources<T> missing(kernel_, {sources.matrix, cached.missing}, team);
-    gram_.computed_ += missing.size() * size;
-
+    if (missing.size() == 0 && !pieces_.empty()) {
+      team.for_each(std::ssize(pieces_), kReadCost * count * size,
+                    [&](Index k) { add_piece(terms, cached, pieces_[k], out, team); });
+      return;
+    }
     if (missing.size() == 0) {
       constexpr Index kSpan = 512;
       team.for_each(ceil_div(size, kSpan), kReadCost * count * size, [&](Index k) {
@@ -130,6 +77,52 @@ class Gram::KernelProduct : public Product {
   }
 
  private:
+  using Piece = typename CachedTargets<T>::Piece;
+
+  // Cached rows are read a page's width at a time, and memory is slow in short stretches.
+  Index widest_page() const {
+    return kernel_.costs.page * (gram_.cache<T>() && !kernel_.costs.whole_pages ? 4 : 1);
+  }
+
+  // Few targets make too few pages to share, so the threads take chunks of sources, and prepare
+  // each just before its use.
+  void add_to_few(const std::vector<simd::Entry<T>>& terms, Rows sources, double* out,
+                  Team& team) const {
+    const Index size = targets_.size(), chunks = ceil_div(sources.size(), kChunk);
+    const auto page = targets_.pack({&gram_.x_, rows_});
+    Buffer<double> sums(chunks * size, 0.0);
+    const double each = kChunk * (kernel_.costs.row + size * kernel_.costs.value);
+    team.for_ranges(chunks, each, [&](Index first, Index last) {
+      RowBlock<T> tile(kChunk, size);
+      for (Index c = first; c < last; ++c) {
+        const Rows rows = sources.part(c * kChunk, kChunk);
+        page->compute(*kernel_.chunk(rows), 0, {tile.rows(), rows.size(), 0, size});
+        simd::ops<simd::TileOps<T>>().accumulate(tile.rows(), &terms[c * kChunk], rows.size(), size,
+                                                 &sums[c * size]);
+      }
+    });
+    for (Index c = 0; c < chunks; ++c) {
+      for (Index t = 0; t < size; ++t) out[t] += sums[c * size + t];
+    }
+  }
+
+  // Sums the rows as they lie, unwanted places included, and picks the targets out only once.
+  void add_piece(const std::vector<simd::Entry<T>>& terms, const CachedRows<T>& cached, Piece piece,
+                 double* out, Team& team) const {
+    const std::vector<Index>& places = in_cache_->places;
+    const Index start = places[piece.first], count = std::ssize(terms);
+    Buffer<double> sums(places[piece.last - 1] + 1 - start, 0.0);
+    for (Index t = piece.first; t < piece.last; ++t) sums[places[t] - start] = out[t];
+    for (Index base = 0; base < count; base += kChunk) {
+      if (base % (64 * kChunk) == 63 * kChunk) team.check();
+      const Index size = std::min(kChunk, count - base);
+      const T* rows[kChunk];
+      for (Index s = 0; s < size; ++s) rows[s] = cached.row(base + s, piece.run) + start;
+      simd::ops<simd::TileOps<T>>().stream(rows, &terms[base], size, sums.size(), sums.data());
+    }
+    for (Index t = piece.first; t < piece.last; ++t) out[t] = sums[places[t] - start];
+  }
+
   // Sources are summed a chunk at a time in their given order, wherever their values come from.
   // The missing ones among a chunk span at most two chunks of `missing`, which take turns in a
   // ring.
@@ -138,6 +131,7 @@ class Gram::KernelProduct : public Product {
                 Index step, double* out, Team& team) const {
     const auto& ops = simd::ops<simd::TileOps<T>>();
     const Index count = std::ssize(terms), ring = missing.size() < count ? 2 * kChunk : kChunk;
+    const auto accumulate = missing.size() < count ? ops.stream : ops.accumulate;
     RowBlock<T> computed(missing.size() > 0 ? ring : 0, step);
     RowBlock<T> gathered(missing.size() < count ? kChunk : 0, step);
     for (Index t = 0; t < width; t += step) {
@@ -157,19 +151,15 @@ class Gram::KernelProduct : public Product {
           values = computed.rows();
         } else {
           for (Index s = 0; s < size; ++s) {
-            if (const Index soon = base + s + 2; soon < count && cached.has(soon)) {
-              cached.prefetch(soon, places_.data(), first + t, first + t + span);
-            }
             if (cached.has(base + s)) {
-              rows[s] =
-                  cached.read(base + s, places_.data(), first + t, first + t + span, gathered[s]);
+              rows[s] = cached.read(base + s, first + t, first + t + span, gathered[s]);
               continue;
             }
             if (next % kChunk == 0) compute();
             rows[s] = computed[next++ % ring];
           }
         }
-        ops.accumulate(values, &terms[base], size, span, out + first + t);
+        accumulate(values, &terms[base], size, span, out + first + t);
       }
     }
   }
@@ -178,9 +168,8 @@ class Gram::KernelProduct : public Product {
   const Kernel<T>& kernel_;
   const std::vector<Index> rows_;
   Targets<T> targets_;
-  RowCache<T>* cache_ = nullptr;
-  std::optional<typename RowCache<T>::Use> use_;
-  std::vector<Index> places_;
+  std::optional<CachedTargets<T>> in_cache_;
+  std::vector<Piece> pieces_;
 };
 
 class Gram::LinearProduct : public Product {
@@ -213,7 +202,7 @@ Gram::Gram(KernelSpec spec, Matrix x, Index cache_bytes, Indices classes, Team& 
       x.rows < kSmallClass * class_count(classes) && class_count(classes) > 2;
   if (!whole_ && (uses_weights() || (small_classes && kernels_.spec.built_in()))) return;
   // Over many fits, storing a value is paid for by the first.
-  const double worth = many_fits ? 1.5 * kReadCost : kWorthCaching;
+  const double worth = many_fits ? 3 * kReadCost : kWorthCaching;
   const auto make_cache = [&]<class T>(std::unique_ptr<RowCache<T>>& cache, float* roughness) {
     const Kernel<T>& kernel = kernels_.in<T>();
     if (kernel.costs.value < worth * sizeof(T) / 4 && !whole_) return;
@@ -261,37 +250,44 @@ template <class T>
 void Gram::block(Indices rows, RowBlock<T>& out, Team& team) {
   const Index size = std::ssize(rows);
   out.reshape(size, size);
-  std::optional<typename RowCache<T>::Use> use;
-  if (cache<T>()) use.emplace(*cache<T>(), runs_of(rows, segments_));
-  const CachedRows<T> cached(cache<T>(), use, rows, false, team);
+  std::optional<CachedTargets<T>> in_cache;
+  if (cache<T>()) in_cache.emplace(*cache<T>(), rows, segments_);
+  const CachedRows<T> cached(in_cache, rows, false, team);
   const Kernel<T>& kernel = kernels_.in<T>();
   const Sources<T> sources(kernel, {&x_, cached.missing}, team);
-  float* const roughness = sizeof(T) == 4 ? roughness_.data() : nullptr;
+  const auto targets = [&](Indices list, Index widest) {
+    return Targets<T>(kernel, {&x_, list}, team.size(), false,
+                      sizeof(T) == 4 ? roughness_.data() : nullptr, widest);
+  };
 
-  // A value and its mirror image can differ in the last bit, so not where a cache holds some.
-  if (!cache<T>() && !kernel.costs.whole_pages) {
-    Targets<T>(kernel, {&x_, rows}, team.size(), false, roughness, kRowPadding)
-        .write_symmetric(sources, out.rows(), team);
-    computed_ += size * std::min(size, (size + kRowPadding + kChunk) / 2);
+  // Where a value and its mirror image can differ in the last bit, using one for the other would
+  // make the answer depend on what is cached.
+  if (kernel.symmetric && sources.size() == size) {
+    const Index widest = kernel.costs.whole_pages ? 6 * kRowPadding : kRowPadding;
+    targets(rows, widest).write_symmetric(sources, out.rows(), team);
+    computed_ += size * std::min(size, (size + widest + kChunk) / 2);
     return;
   }
-  std::vector<T*> unknown;
-  for (Index s = 0; s < size; ++s) {
-    if (!cached.has(s)) unknown.push_back(out[s]);
-  }
-  Targets<T>(kernel, {&x_, rows}, team.size(), false, roughness)
-      .write(sources, unknown.data(), team);
-  computed_ += std::ssize(unknown) * size;
-  if (std::ssize(unknown) == size) return;
-
-  const std::vector<Index> places = places_of(rows, segments_);
-  team.for_ranges(size, 2.0 * size, [&](Index first, Index last) {
-    for (Index s = first; s < last; ++s) {
-      if (!cached.has(s)) continue;
-      const T* values = cached.read(s, places.data(), 0, size, out[s]);
+  std::vector<Index> known, unknown;
+  std::vector<T*> unknown_rows;
+  for (Index s = 0; s < size; ++s) (cached.has(s) ? known : unknown).push_back(s);
+  for (Index s : unknown) unknown_rows.push_back(out[s]);
+  team.for_ranges(std::ssize(known), 2.0 * size, [&](Index first, Index last) {
+    for (Index s : Indices(known).subspan(first, last - first)) {
+      const T* values = cached.read(s, 0, size, out[s]);
       if (values != out[s]) std::copy_n(values, size, out[s]);
     }
   });
+  if (!kernel.symmetric) {
+    targets(rows, kernel.costs.page).write(sources, unknown_rows.data(), team);
+    computed_ += sources.size() * size;
+    return;
+  }
+  targets(cached.missing, kernel.costs.page).scatter(sources, unknown_rows.data(), unknown, team);
+  computed_ += sources.size() * sources.size();
+  std::vector<const T*> known_rows;
+  for (Index s : known) known_rows.push_back(out[s]);
+  mirror<T>(known_rows, known, unknown_rows, unknown, team);
 }
 
 template void Gram::block(Indices, RowBlock<float>&, Team&);
@@ -299,9 +295,9 @@ template void Gram::block(Indices, RowBlock<double>&, Team&);
 
 void Gram::prepare(Team& team) {
   if (!whole_) return;
-  std::optional<RowCache<double>::Use> use;
-  use.emplace(*double_cache_, runs_of(all_rows_, segments_));
-  CachedRows<double>(double_cache_.get(), use, all_rows_, true, team);
+  std::optional<CachedTargets<double>> in_cache;
+  in_cache.emplace(*double_cache_, all_rows_, segments_);
+  CachedRows<double>(in_cache, all_rows_, true, team);
 }
 
 double Gram::roughness(Index row) {

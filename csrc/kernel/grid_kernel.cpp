@@ -26,6 +26,7 @@ class GridKernel : public Kernel<T> {
                    .row = 20.0 + grid.words,
                    .page = std::clamp<Index>(kPageBytes / 4 / grid.words, kRowPadding, 1024),
                    .whole_pages = false};
+    this->symmetric = true;
   }
 
   std::unique_ptr<Chunk> chunk(Rows rows) const override {

@@ -101,6 +101,7 @@ class Kernel {
   virtual std::unique_ptr<Page<T>> page(Rows rows) const = 0;
 
   Costs costs{};
+  bool symmetric = false;  // whether k(x, z) and k(z, x) always have the same bits
 };
 
 }  // namespace fastsvm

@@ -105,7 +105,7 @@ class PackedPage : public Page<T> {
         bias_[t] =
             static_cast<T>(encoding.encode(*rows.matrix, rows.index[t], row, rare, squares_[t]));
         if (encoding.has_rare()) offsets.push_back(std::ssize(rare));
-        if (encoding.link == simd::Link::exp2 && -bias_[t] > kLarge) large_.push_back(t);
+        if (encoding.link == simd::Link::exp2 && -bias_[t] > kLarge / 8) large_.push_back(t);
       }
       const Index lane = first % ops_.strip;
       ops_.pack(staged.data(), stride, width, strips_.data() + (first - lane) * width + lane);
@@ -169,7 +169,9 @@ class PackedPage : public Page<T> {
     constexpr T kNegligible = sizeof(T) == 4 ? -30 : -60;  // as a power of two
     for (auto t = std::ranges::lower_bound(large_, first);
          t != large_.end() && *t < first + tile.width; ++t) {
+      if (std::max(-bias_[*t], chunk.largest_bias) <= kLarge) continue;
       for (Index s = 0; s < tile.count; ++s) {
+        if (std::max(-bias_[*t], -chunk.bias[s]) <= kLarge) continue;
         T* sum = tile.rows[s] + tile.column + (*t - first);
         const T biases = bias_[*t] + chunk.bias[s];
         if (*sum + biases < kNegligible + biases * 256 * std::numeric_limits<T>::epsilon())
@@ -188,7 +190,7 @@ class PackedPage : public Page<T> {
   Buffer<T> strips_, bias_;
   Buffer<double> squares_;
   InvertedIndex<T> index_;
-  std::vector<Index> large_;  // the targets with a large bias
+  std::vector<Index> large_;  // the targets that can be near a row with a large bias
 };
 
 template <class T>
@@ -198,11 +200,12 @@ class PackedKernel : public Kernel<T> {
     const double cycles = encoding.cycles<T>() + encoding.link_cycles<T>();
     const Index fitting = kPageBytes / Index{sizeof(T)} / (encoding.common_count + 1);
     this->costs = {
-        .value = nanoseconds_per_value<T>(cycles) + 0.6 * encoding.rare_matches +
-                 0.3 * encoding.has_rare(),
+        .value = nanoseconds_per_value<T>(cycles) + 2 * encoding.rare_matches +
+                 1.4 * encoding.has_rare(),
         .row = 20 + encoding.common_count / 2.0 + 10 * encoding.rare_entries,
         .page = encoding.has_rare() ? 2048 : std::clamp<Index>(fitting, kRowPadding, 1024),
         .whole_pages = encoding.has_rare()};
+    this->symmetric = encoding.term != Term::chi;
   }
 
   std::unique_ptr<Chunk> chunk(Rows rows) const override {

@@ -32,6 +32,24 @@ class RowBlock {
   std::vector<T*> rows_;
 };
 
+// to[s][to_columns[t]] = from[t][from_columns[s]]
+template <class T>
+void mirror(std::span<const T* const> from, Indices to_columns, std::span<T* const> to,
+            Indices from_columns, Team& team) {
+  // A band of rows is read at a time, so that many reads are under way at once and the writes to
+  // each row are near each other.
+  constexpr Index kBand = 32;
+  const Index count = std::ssize(from), size = std::ssize(to);
+  team.for_each(ceil_div(count, kBand), 3.0 * count * size, [&](Index band) {
+    const Index first = band * kBand, last = std::min(count, first + kBand);
+    for (Index s = 0; s < size; ++s) {
+      T* const row = to[s];
+      const Index column = from_columns[s];
+      for (Index t = first; t < last; ++t) row[to_columns[t]] = from[t][column];
+    }
+  });
+}
+
 template <class T>
 class Sources {
  public:
@@ -57,11 +75,11 @@ class Targets {
  public:
   // `roughness`, if given, receives Page::roughness for each row of the matrix that is packed.
   Targets(const Kernel<T>& kernel, Rows rows, int threads, bool keep, float* roughness = nullptr,
-          Index widest = 1 << 20)
+          Index widest = 0)
       : kernel_(kernel),
         rows_(rows),
         roughness_(roughness),
-        page_size_(choose_page_size(threads, widest)),
+        page_size_(choose_page_size(threads, widest > 0 ? widest : kernel.costs.page)),
         kept_(keep ? ceil_div(size(), page_size_) : 0) {}
 
   Index size() const { return rows_.size(); }
@@ -97,7 +115,23 @@ class Targets {
     });
   }
 
-  // The same where the sources are the targets, and their number is a multiple of 16. Each page
+  // The same into out[s][columns[t]], which need no padding.
+  void scatter(const Sources<T>& sources, T* const* out, Indices columns, Team& team) {
+    for_pages(team, sources.size(), [&](const Page<T>& page, Index first, Index width) {
+      RowBlock<T> tile(kChunk, width);
+      for (Index c = 0; c < sources.chunks(); ++c) {
+        if (c % 4 == 3) team.check();
+        page.compute(sources[c], 0, {tile.rows(), sources[c].rows.size(), 0, width});
+        for (Index s = 0; s < sources[c].rows.size(); ++s) {
+          const T* values = tile[s];
+          T* row = out[c * kChunk + s];
+          for (Index t = 0; t < width; ++t) row[columns[first + t]] = values[t];
+        }
+      }
+    });
+  }
+
+  // write() where the sources are the targets, and their number is a multiple of 16. Each page
   // computes the rows from its own first one on, and mirrors those that lie past its last.
   void write_symmetric(const Sources<T>& sources, T* const* out, Team& team) {
     const auto& ops = simd::ops<simd::TileOps<T>>();
@@ -117,6 +151,15 @@ class Targets {
     });
   }
 
+  std::unique_ptr<Page<T>> pack(Rows rows) const {
+    auto page = kernel_.page(rows);
+    for (Index t = 0; roughness_ && t < rows.size(); ++t) {
+      float& known = roughness_[rows.index[t]];  // other threads can only write the same value
+      if (known == 0) known = static_cast<float>(page->roughness(t));
+    }
+    return page;
+  }
+
  private:
   struct Kept {
     std::mutex mutex;
@@ -126,18 +169,9 @@ class Targets {
   // Small enough that every thread gets several, but whole pages pay for each source they meet.
   Index choose_page_size(int threads, Index widest) const {
     const Index tasks = threads == 1 ? 1 : threads * (kernel_.costs.whole_pages ? 1 : 8);
-    const Index most = std::min(kernel_.costs.page, widest) / kRowPadding * kRowPadding;
+    const Index most = std::max(widest / kRowPadding, Index{1}) * kRowPadding;
     const Index pages = round_up(std::max<Index>(1, ceil_div(size(), most)), tasks);
     return round_up(std::max<Index>(1, ceil_div(size(), pages)), kRowPadding);
-  }
-
-  std::unique_ptr<Page<T>> pack(Rows rows) const {
-    auto page = kernel_.page(rows);
-    for (Index t = 0; roughness_ && t < rows.size(); ++t) {
-      float& known = roughness_[rows.index[t]];  // other threads can only write the same value
-      if (known == 0) known = static_cast<float>(page->roughness(t));
-    }
-    return page;
   }
 
   const Kernel<T>& kernel_;

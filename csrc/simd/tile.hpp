@@ -43,6 +43,10 @@ struct TileOps {
   void (*accumulate)(const T* const* rows, const Entry<T>* terms, Index count, Index width,
                      double* out);
 
+  // The same to the last bit, for long rows that come from main memory.
+  void (*stream)(const T* const* rows, const Entry<T>* terms, Index count, Index width,
+                 double* out);
+
   // out = (x - centre) × scale. Returns the sum of squares of `out`.
   double (*standardise32)(const float* x, const double* centre, double scale, Index n, T* out);
   double (*standardise64)(const double* x, const double* centre, double scale, Index n, T* out);

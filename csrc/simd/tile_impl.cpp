@@ -62,26 +62,6 @@ void dense(Term which, const T* strip, const T* sources, Index features, bool ad
   });
 }
 
-// Σ combine(value, row(index)) over the entries, in two chains to hide the latency of addition.
-template <int V, class T, class Row, class Combine>
-XSIMD_INLINE void sum_entries(const Entry<T>* entry, const Entry<T>* end, Row row, Combine combine,
-                              Vector<T> (&sum)[V]) {
-  Vector<T> other[V];
-  unrolled<V>([&](auto v) { sum[v] = other[v] = T(0); });
-  const auto add = [&](Vector<T>(&chain)[V], const Entry<T>& e) {
-    const T* x = row(e.index);
-    const Vector<T> z(e.value);
-    unrolled<V>(
-        [&](auto v) { chain[v] = combine(chain[v], xsimd::load_unaligned(x + v * kLanes<T>), z); });
-  };
-  for (; end - entry > 1; entry += 2) {
-    add(sum, entry[0]);
-    add(other, entry[1]);
-  }
-  if (entry < end) add(sum, *entry);
-  unrolled<V>([&](auto v) { sum[v] += other[v]; });
-}
-
 template <class T>
 FASTSVM_FLATTEN void walk(Term which, const T* strip, const Entry<T>* entries, const Index* offsets,
                           bool add, Tile<T> tile) {
@@ -89,10 +69,16 @@ FASTSVM_FLATTEN void walk(Term which, const T* strip, const Entry<T>* entries, c
     with_vectors<T>(tile.width, [&]<int V>() {
       for (Index s = 0; s < tile.count; ++s) {
         Vector<T> sum[V];
-        sum_entries(
-            entries + offsets[s], entries + offsets[s + 1],
-            [strip](Index feature) { return strip + feature * kStrip<T>; },
-            [](auto total, auto x, auto z) { return add_overlap<term, T>(total, x, z); }, sum);
+        unrolled<V>([&](auto v) { sum[v] = T(0); });
+        // One chain in the order of the features, so that source and target can swap.
+        for (const Entry<T>*e = entries + offsets[s], *end = entries + offsets[s + 1]; e < end;
+             ++e) {
+          const T* x = strip + e->index * kStrip<T>;
+          const Vector<T> z(e->value);
+          unrolled<V>([&](auto v) {
+            sum[v] = add_overlap<term, T>(sum[v], xsimd::load_aligned(x + v * kLanes<T>), z);
+          });
+        }
         T* out = tile.rows[s] + tile.column;
         if (add) unrolled<V>([&](auto v) { sum[v] += xsimd::load_unaligned(out + v * kLanes<T>); });
         unrolled<V>([&](auto v) { sum[v].store_unaligned(out + v * kLanes<T>); });
@@ -186,10 +172,18 @@ FASTSVM_FLATTEN void accumulate(const T* const* rows, const Entry<T>* terms, Ind
                                 Index width, double* out) {
   for (Index t = 0; t < width; t += kStrip<T>) {
     with_vectors<T>(width - t, [&]<int V>() {
-      Vector<T> sum[V];
-      sum_entries(
-          terms, terms + count, [=](Index s) { return rows[s] + t; },
-          [](auto total, auto x, auto z) { return xsimd::fma(x, z, total); }, sum);
+      Vector<T> sum[V], odd[V];  // two chains hide the latency of addition
+      unrolled<V>([&](auto v) { sum[v] = odd[v] = T(0); });
+      const auto add = [&](Vector<T>(&chain)[V], Entry<T> term) {
+        const T* x = rows[term.index] + t;
+        const Vector<T> z(term.value);
+        unrolled<V>([&](auto v) {
+          chain[v] = xsimd::fma(xsimd::load_unaligned(x + v * kLanes<T>), z, chain[v]);
+        });
+      };
+      for (Index s = 0; s + 1 < count; s += 2) add(sum, terms[s]), add(odd, terms[s + 1]);
+      if (count % 2) add(sum, terms[count - 1]);
+      unrolled<V>([&](auto v) { sum[v] += odd[v]; });
       alignas(64) T sums[V * kLanes<T>];
       unrolled<V>([&](auto v) { sum[v].store_aligned(sums + v * kLanes<T>); });
       if (width - t >= V * kLanes<T>) {
@@ -198,6 +192,44 @@ FASTSVM_FLATTEN void accumulate(const T* const* rows, const Entry<T>* terms, Ind
         for (Index k = 0; k < width - t; ++k) out[t + k] += sums[k];
       }
     });
+  }
+}
+
+// The processor fetches ahead along only a few rows at once, so the two chains of `accumulate`
+// wait in the first-level cache while groups of rows pass.
+template <class T>
+FASTSVM_FLATTEN void stream(const T* const* rows, const Entry<T>* terms, Index count, Index width,
+                            double* out) {
+  constexpr Index kSpan = 8192 / sizeof(T);
+  alignas(64) T chains[2][kSpan];
+  for (Index first = 0; first < width; first += kSpan) {
+    const Index span = width - first < kSpan ? width - first : kSpan;
+    for (Index t = 0; t < span; t += kLanes<T>) {
+      unrolled<2>([&](auto c) { Vector<T>(0).store_aligned(chains[c] + t); });
+    }
+    Index s = 0;
+    const auto groups_of = [&]<int R>() {
+      for (; s + R <= count; s += R) {
+        const T* row[R];
+        Vector<T> z[R];
+        unrolled<R>([&](auto r) {
+          row[r] = rows[terms[s + r].index] + first;
+          z[r] = terms[s + r].value;
+        });
+        for (Index t = 0; t < span; t += kLanes<T>) {
+          Vector<T> sum[2];
+          unrolled<2>([&](auto c) { sum[c] = xsimd::load_aligned(chains[c] + t); });
+          unrolled<R>([&](auto r) {
+            sum[r % 2] = xsimd::fma(xsimd::load_unaligned(row[r] + t), z[r], sum[r % 2]);
+          });
+          unrolled<2>([&](auto c) { sum[c].store_aligned(chains[c] + t); });
+        }
+      }
+    };
+    groups_of.template operator()<8>();
+    groups_of.template operator()<2>();
+    groups_of.template operator()<1>();
+    for (Index t = 0; t < span; ++t) out[first + t] += chains[0][t] + chains[1][t];
   }
 }
 
@@ -260,6 +292,7 @@ constexpr TileOps<T> kOps{kLanes<T>,
                           walk<T>,
                           finish<T>,
                           accumulate<T>,
+                          stream<T>,
                           standardise<T, float>,
                           standardise<T, double>,
                           transpose<T>,

@@ -40,7 +40,14 @@ XSIMD_INLINE Words add_dot(Words sum, [[maybe_unused]] Words x, [[maybe_unused]]
     return total;
   }
 #endif
-#if defined(__AVX512BW__)
+#if defined(__AVX2__) && defined(__GNUC__)
+  // Left to itself, GCC copies every sum to another register and back.
+  Words::register_type total = sum, product;
+  asm("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0"
+      : "+v"(total), "=v"(product)
+      : "v"(Words::register_type(z)), "v"(Words::register_type(x)));
+  return total;
+#elif defined(__AVX512BW__)
   return sum + Words(_mm512_madd_epi16(x, z));
 #elif defined(__AVX2__)
   return sum + Words(_mm256_madd_epi16(x, z));
@@ -55,9 +62,9 @@ XSIMD_INLINE Words load(const Word* at) {
   return Words::load_aligned(reinterpret_cast<const std::int32_t*>(at));
 }
 
-template <int bits, int R, class T>
-FASTSVM_FLATTEN void word_tile(const WordTile<T>& in, Index s, const Tile<T>& tile) {
-  constexpr int V = kStripVectors;
+// R sources from `s` on, against V vectors of targets from `t` on.
+template <int bits, int R, int V, class T>
+FASTSVM_FLATTEN void word_tile(const WordTile<T>& in, Index s, Index t, const Tile<T>& tile) {
   constexpr Index L = kLanes<float>;
   Words sum[R][V];
   const Word* sources[R];
@@ -65,7 +72,7 @@ FASTSVM_FLATTEN void word_tile(const WordTile<T>& in, Index s, const Tile<T>& ti
     sources[r] = in.sources[s + r];
     unrolled<V>([&](auto v) { sum[r][v] = Words(0); });
   });
-  const Word* strip = in.strip;
+  const Word* strip = in.strip + t;
   for (Index j = 0, words = in.words; j < words; ++j, strip += kWordStrip) {
     Words x[V];
     unrolled<V>([&](auto v) { x[v] = load(strip + v * L); });
@@ -76,10 +83,10 @@ FASTSVM_FLATTEN void word_tile(const WordTile<T>& in, Index s, const Tile<T>& ti
   }
   const T scale = in.scale;
   const int doublings = in.doublings;
-  const Word* target_offset = in.target_offset;
+  const Word* target_offset = in.target_offset + t;
   unrolled<R>([&](auto r) {
     const Words own(static_cast<std::int32_t>(in.source_offset[s + r]));
-    T* out = tile.rows[s + r] + tile.column;
+    T* out = tile.rows[s + r] + tile.column + t;
     unrolled<V>([&](auto v) {
       const Words total = (sum[r][v] << doublings) + (load(target_offset + v * L) + own);
       if constexpr (sizeof(T) == 4) {
@@ -95,16 +102,19 @@ FASTSVM_FLATTEN void word_tile(const WordTile<T>& in, Index s, const Tile<T>& ti
 
 template <class T>
 void dots([[maybe_unused]] int bits, const WordTile<T>& in, Tile<T> tile) {
-  const auto run = [&]<int B, int R>() {
-    Index s = 0;
-    for (; s + R <= tile.count; s += R) word_tile<B, R>(in, s, tile);
-    for (; s < tile.count; ++s) word_tile<B, 1>(in, s, tile);
+  const auto run = [&]<int B, int R, int V>() {
+    for (Index t = 0; t < kWordStrip; t += V * kLanes<float>) {
+      Index s = 0;
+      for (; s + R <= tile.count; s += R) word_tile<B, R, V>(in, s, t, tile);
+      for (; s < tile.count; ++s) word_tile<B, 1, V>(in, s, t, tile);
+    }
   };
 #ifdef FASTSVM_BYTES_AND_BITS
-  if (bits == 1) return run.template operator()<1, 4>();
-  if (bits == 8) return run.template operator()<8, kTileRows>();
+  if (bits == 1) return run.template operator()<1, 4, kStripVectors>();
+  if (bits == 8) return run.template operator()<8, 6, kStripVectors>();
 #endif
-  run.template operator()<16, kTileRows * 2 / 3>();
+  // Six sources share each vector of targets, which the second-level cache can then keep up with.
+  run.template operator()<16, 6, kStripVectors * kTileRows / 6>();
 }
 
 template <class T>
