@@ -58,6 +58,15 @@ struct State {
     });
   }
 
+  // Adding one vector to every class's weights changes no loss, so at the optimum they sum to zero.
+  // The Hessian is only I in those directions, where rounding errors would otherwise pile up.
+  void centre(Vector& v) const {
+    Vector sum(width);
+    for (Index m = 0; m < classes; ++m) ops().axpy(1, &v[m * width], sum.data(), width);
+    for (Index m = 0; m < classes; ++m)
+      ops().axpy(-1.0 / classes, sum.data(), &v[m * width], width);
+  }
+
   // Sums task(i, scratch) over the rows. The scratch has a double for each class.
   template <class F>
   simd::Tally over_rows(F&& task) const {
@@ -215,6 +224,7 @@ class JointNewton final : Rounds {
         sum_(state.w.size()) {}
 
   void minimise() {
+    s_.centre(s_.w);
     s_.find_residuals();
     s_.accumulate(s_.beta, sum_);
     const double gap = s_.over_rows([&](Index i, Vector&) { return s_.measure(i); }).gap;
@@ -273,6 +283,7 @@ class JointNewton final : Rounds {
     changes_ = changes;
     s_.accumulate(change_, sum_);
     axpy(-1, w(), descent_ = sum_);
+    s_.centre(descent_);
     list_free();
   }
 
@@ -323,6 +334,7 @@ class JointNewton final : Rounds {
       row[p] += 1;
     });
     factor_.solve((direction_ = descent_).data());
+    s_.centre(direction_);
     return true;
   }
 

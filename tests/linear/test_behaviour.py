@@ -134,6 +134,12 @@ def test_extreme_values_end(form, size, data):
         assert model.score(size * X, y) > make(form).fit(X, y).score(X, y) - 0.1
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_crammer_singer_converges_on_huge_columns(seed):
+    X, model = tall(seed=seed), make("crammer_singer", max_iter=100)
+    assert model.fit(1e10 * X, targets(model, X)).fit_status_ == 0
+
+
 @every_form
 def test_overflow_is_refused(form):
     X = tall()

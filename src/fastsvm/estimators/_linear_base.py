@@ -33,7 +33,9 @@ class LinearEstimator(BaseEstimator):  # type: ignore[misc]
 
     def _store(self, arguments: dict[str, Any]) -> None:
         """Keep the `locals()` of a constructor as attributes, unchanged."""
-        vars(self).update({name: value for name, value in arguments.items() if value is not self})
+        for name, value in arguments.items():
+            if value is not self:
+                setattr(self, name, value)
 
     def _fields(self, names: tuple[str, ...]) -> dict[str, Any]:
         """The parameters with these names, and the seed that `random_state` stands for."""
