@@ -200,19 +200,25 @@ def _with_sums(duals: Duals, sums: Floats, keys: Floats | None = None) -> Duals:
     missing = np.where(abs(missing) > 1e-14 * abs(sums.ravel()), missing, 0.0)[segments]
     if duals.sign is not None:
         missing *= duals.sign.ravel()
-    bound = np.where(missing > 0, upper, lower)
-    movable = ((bound != beta) & (missing != 0)).nonzero()[0]
-    start = beta[movable]
-    rank = (start == 0).astype(np.int8) + ((start == lower[movable]) | (start == upper[movable]))
-    positions = movable % len(duals.samples)
-    keys = scatter(duals.samples[positions]) if keys is None else keys[positions]
-    order = movable[(3 * segments[movable] + rank + keys).argsort()]
+    rank = (beta == 0).astype(np.int8) + ((beta == lower) | (beta == upper))
+    order = ((np.where(missing > 0, upper, lower) != beta) & (missing != 0)).nonzero()[0]
+    keys = scatter(duals.samples) if keys is None else keys
+    keys = ((3 * segments + rank).reshape(duals.beta.shape) + keys).ravel()
+    order = order[keys[order].argsort()]
+    del keys  # on many rows, the arrays here decide a fit's peak memory
 
-    start, bound, missing, segments = beta[order], bound[order], missing[order], segments[order]
-    room, needed = np.abs(bound - start), np.abs(missing)
-    share = np.minimum(room, needed) / needed  # at most 1, so no group's rounding swamps another's
+    missing, segments = missing[order], segments[order]
+    room = np.abs(np.where(missing > 0, upper[order], lower[order]) - beta[order])
+    share = np.minimum(room, abs(missing)) / abs(missing)  # ≤ 1: no group's rounding swamps another
     before = share.cumsum() - share
-    step = needed * np.maximum(1 - (before - before[segments.searchsorted(segments)]), 0.0)
+    del share
+    before -= before[segments.searchsorted(segments)]
+    moves = before < 1
+    order, missing, room = order[moves], missing[moves], room[moves]
+
+    start, needed = beta[order], np.abs(missing)
+    bound = np.where(missing > 0, upper[order], lower[order])
+    step = needed * (1 - before[moves])
     rounding = 1e-12 * np.minimum(room, needed)
     step[step <= rounding] = 0.0
     beta[order] = np.where(step >= room - rounding, bound, start + np.copysign(step, missing))

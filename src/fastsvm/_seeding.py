@@ -43,5 +43,6 @@ def seed(
     steps = int(2 * _SHARE * len(problems.samples) / problems.size)
     stopping = Stopping(_TOL, steps, certify=False)
     solutions = Solutions(*gram.solve(rough, stopping, control._replace(progress=None)))
+    del rough, weights, run
     fill_in_order(duals, problems.targets * solutions.fitted)
     return solutions

@@ -1,7 +1,9 @@
 """Killing a worker in the middle of a fit costs time, or gives a clear error."""
 
 import os
+import threading
 from contextlib import suppress
+from functools import partial
 
 import numpy as np
 import pytest
@@ -86,6 +88,24 @@ def test_a_worker_that_dies_during_a_call(client, tmp_path):
     )
     assert traffic.losses >= 1
     assert diagnose(model, X[:3000], SIGNS[:3000]).optimal
+
+
+def test_a_worker_that_falls_silent(client):
+    address, pid = min(client.run(os.getpid).items())
+    victim = psutil.Process(pid)
+
+    def vanish():  # the scheduler does this by itself after minutes without a heartbeat
+        victim.suspend()
+        remove = partial(client.cluster.scheduler.remove_worker, address, stimulus_id="test")
+        threading.Timer(0.4, client.sync, [remove]).start()
+
+    traffic = AtRound(4, vanish)
+    try:
+        model = fit(SVC(), da.from_array(X, (1500, 4)), SIGNS, client=client, traffic=traffic)
+    finally:
+        victim.kill()
+    assert traffic.losses >= 1
+    assert diagnose(model, X, SIGNS).optimal
 
 
 def test_replicated_chunks(client):
