@@ -54,7 +54,7 @@ class Cluster:
         self.fit, self.model = fit, fastsvm.SVC(n_jobs=1)
 
     def teardown(self, rows):
-        self.client.shutdown()
+        self.client.close()
 
     def time_fit(self, rows):
         self.fit(self.model, self.X, self.y)
