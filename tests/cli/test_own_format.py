@@ -136,6 +136,7 @@ def test_a_model_from_python_meets_unknown_features(run):
     Z = np.random.default_rng(0).normal(size=(9, 7))
     dump("test", Z, np.ones(9), zero_based=True)
     run("predict test m.fsvm out")
+    assert "every column is shifted" in run.err
     assert_allclose(np.loadtxt("out"), padded.predict(Z), atol=5e-3)
 
 
@@ -151,3 +152,50 @@ def test_a_checkpoint_resumes_the_same_fit_only(run):
     assert "differs in C" in run.error(f"{line} --checkpoint state -c 2")
     for wrong in ("-v 3", "-s linear-svc", "--checkpoint data", "--checkpoint ./m.fsvm"):
         run.error(f"{line} --checkpoint state {wrong}", code=2)
+
+
+def test_booleans_however_they_are_saved(run):
+    X, y = sample([0, 1])
+    X[:, 0] = X[:, 0] > 0
+    frame(X, kind=y).write_csv("digits.csv")
+    table = frame(X, kind=y == 1).with_columns(pl.col("a").cast(bool))
+    table.write_parquet("t.parquet")
+    Path("t.csv").write_text(table.write_csv().replace("true", "TRUE").replace("false", "False"))
+    run("train digits.csv m.fsvm --target kind")
+    expected = run.json("predict digits.csv m.fsvm out")["correct"]
+    fastsvm.save(fastsvm.SVC(gamma="auto").fit(frame(X), y == 1), "python.fsvm")
+    run("train t.csv --target kind")
+    run("train t.parquet --target kind")
+    for model in ("t.csv.fsvm", "t.parquet.fsvm", "python.fsvm"):
+        for data in ("t.csv", "t.parquet"):
+            assert run.json(f"predict --target kind {data} {model} out")["correct"] == expected
+            run(f"diagnose --target kind {data} {model}")
+
+
+def test_a_label_that_the_model_lacks(run):
+    X, y = sample(["oak", "elm"])
+    frame(X, kind=y).write_csv("t.csv")
+    frame(X, kind=np.char.upper(y)).write_csv("loud.csv")
+    run("train t.csv m.fsvm --target kind")
+    run("predict loud.csv m.fsvm out")
+    assert "'ELM' is not one of the model's classes" in run.err
+
+
+def test_one_class_passes_over_text_labels(run):
+    X, y = sample(["oak", "elm"])
+    frame(X, kind=y).write_csv("t.csv")
+    assert run.json("train -s 2 -n 0.1 -v 3 t.csv --target kind")["accuracy"] > 0.5
+    run("train -s 2 t.csv m.fsvm --target kind")
+    run("predict t.csv m.fsvm out")
+    assert_array_equal(np.loadtxt("out"), fastsvm.load("m.fsvm").predict(frame(X)))
+
+
+def test_file_names_tell_the_truth(run):
+    X, y = sample([0, 1])
+    dump("data", X, y)
+    run("train data m.fsvm.gz")
+    run("predict data m.fsvm.gz out")
+    assert_array_equal(np.loadtxt("out"), fastsvm.load("m.fsvm.gz").predict(X))
+    assert "Try .csv" in run.error("predict data m.fsvm.gz out.parquet", code=2)
+    fastsvm.save(fastsvm.load("m.fsvm.gz"), "m.bin")
+    assert "name ends in .fsvm" in run.error("predict data m.bin out")

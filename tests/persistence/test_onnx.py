@@ -117,5 +117,5 @@ def test_the_extra_is_needed_only_for_an_export(monkeypatch):
     for module in ("fastsvm.io.onnx", "fastsvm.io._to_onnx"):
         monkeypatch.delitem(sys.modules, module, raising=False)
     to_onnx = fastsvm.__getattr__("to_onnx")  # as `from fastsvm import *` does
-    with pytest.raises(ImportError, match=r"fastsvm\[onnx\]"):
+    with pytest.raises(ImportError, match=r"\.\[onnx\]"):
         to_onnx(SVC().fit(*blobs()))

@@ -116,3 +116,9 @@ def test_refusals(library, convert):
         convert(library.SVC())
     with pytest.raises(TypeError, match="StandardScaler"):
         convert(StandardScaler())
+
+
+def test_a_converted_linear_model_starts_warm():
+    X, y = blobs(90, 3)
+    model = from_sklearn(svm.LinearSVC().fit(X, y)).set_params(warm_start=True, C=2).fit(X, y)
+    assert_allclose(model.coef_, fastsvm.LinearSVC(C=2).fit(X, y).coef_, atol=1e-4)

@@ -8,7 +8,9 @@ try:
     from matplotlib.figure import Figure
     from matplotlib.patches import Rectangle
 except ImportError as error:
-    raise ImportError("A heat map needs Matplotlib: pip install 'fastsvm[plots]'") from error
+    raise ImportError(
+        "A heat map needs Matplotlib: pip install '.[plots]' in fastsvm's source folder"
+    ) from error
 
 from ..io._files import open_output, split_name
 from . import UsageError

@@ -3,22 +3,25 @@
 from __future__ import annotations
 
 import argparse
+import warnings
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .._checks import Csr
 from .._model import Model
 from ..io import fsvm, libsvm
 from ..io._files import split_name
 from ..io.fsvm import Contents
+from ..io.tables import TRUTHS
 from ..linear import LinearModel
 from ._data import Data, kernel_values, read_data, scale_in_memory, shifted
 
 
 def is_fsvm(path: str) -> bool:
-    return split_name(path) == (".fsvm", "")
+    return split_name(path)[0] == ".fsvm"
 
 
 def save(trained: Contents, path: str) -> None:
@@ -45,13 +48,28 @@ def load(path: str) -> Contents:
 
 def read_data_for(trained: Contents, args: argparse.Namespace, labelled: bool) -> Data:
     classes = trained.model.classes
-    return read_data(
+    data = read_data(
         args,
         labelled=labelled,
         text_labels=classes is not None and classes.dtype.kind in "UO",
         columns=trained.columns,
         target=trained.target,
     )
+    if classes is None or data.y is None or data.y.dtype.kind != "U":
+        return data
+    return data._replace(y=_spelled_as(classes.tolist(), data.y))
+
+
+def _spelled_as(classes: list[Any], labels: NDArray[Any]) -> NDArray[Any]:
+    """Text labels, with true and false as the model writes them: each program has its own way."""
+    truths = {str(c).lower(): str(c) for c in classes if str(c).lower() in TRUTHS}
+    distinct, which = np.unique(labels, return_inverse=True)
+    spelled = [s if s in classes else truths.get(s.lower(), s) for s in distinct.tolist()]
+    if strangers := [label for label in spelled if label not in classes]:
+        warnings.warn(
+            f"The label {strangers[0]!r} is not one of the model's classes.", stacklevel=1
+        )
+    return np.asarray(np.array(spelled)[which])
 
 
 def align(trained: Contents, data: Data, open_ended: bool) -> tuple[Any, Any]:
@@ -71,6 +89,12 @@ def align(trained: Contents, data: Data, open_ended: bool) -> tuple[Any, Any]:
         if trained.columns is not None:
             raise ValueError("The model finds its columns by name, so it needs a table.")
         shift = data.first_index - trained.first_index
+        if shift < 0:
+            warnings.warn(
+                "The data use index 0, but the model's features start at index 1. If the data "
+                "count from 0, as dump_svmlight_file does by default, every column is shifted.",
+                stacklevel=1,
+            )
         if linear or trained.scaling is not None:  # an unknown feature counts for nothing
             X = shifted(X, shift, width)
         else:

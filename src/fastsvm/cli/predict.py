@@ -48,6 +48,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> Exit:
     if args.scores and args.probability:
         raise UsageError("Choose either --scores or -b 1.")
+    if _data.format_of(args.output) in ("parquet", "npy"):
+        raise UsageError(f"Predictions are text, so {args.output} is the wrong name. Try .csv.")
     _output.check_destination(args.output, args.data, args.model, args.labels)
     trained = _trained.load(args.model)
     if args.probability and not _has_probabilities(trained):

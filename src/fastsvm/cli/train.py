@@ -167,6 +167,8 @@ def read_training_data(args: argparse.Namespace, path: str | None = None) -> Dat
     """The data, if the model file at `path` can hold their labels."""
     text_labels = None if args.type in (*_options.CLASSIFIERS, "one_class") else False
     data = _data.read_data(args, labelled=args.type != "one_class", text_labels=text_labels)
+    if args.type == "one_class" and data.y is not None and data.y.dtype.kind == "U":
+        return data._replace(y=None, target=None)  # only +1 and -1 can be compared with its answers
     if text_labels is False and data.y is not None:  # an array's targets may be of any type
         return data._replace(y=data.y.astype(np.float64))
     if path and not _trained.is_fsvm(path) and args.type in _options.CLASSIFIERS:

@@ -1,4 +1,4 @@
-"""Exact training on a Dask cluster. It needs the extra `fastsvm[distributed]`.
+"""Exact training on a Dask cluster. It needs the extra `distributed`.
 
 _shards.py     a problem's shards, which the single machine's outer loop drives
 _matrix.py     messages to the workers, and recovery from their loss
@@ -19,7 +19,7 @@ try:
     from distributed import get_client
 except ImportError as error:
     raise ImportError(
-        "fastsvm.distributed needs Dask. Install it with: pip install 'fastsvm[distributed]'"
+        "fastsvm.distributed needs Dask: pip install '.[distributed]' in fastsvm's source folder"
     ) from error
 
 from .._settings import KINDS

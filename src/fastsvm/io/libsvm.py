@@ -97,6 +97,11 @@ def read_model(path: Path, first_index: int = 1, n_features: int | None = None) 
     name = display_name(path)
     with open_input(path) as stream:
         text = stream.read()
+    if text.startswith(b"PK\x03\x04"):
+        raise ValueError(
+            f"{name} is a ZIP archive, not a LIBSVM model file. If fastsvm.save wrote it, "
+            "fastsvm.load reads it, and the command line does once its name ends in .fsvm."
+        )
     stream = io.BytesIO(text)
     header = _Header(stream, name)
     kind = header.word("svm_type", {kind: kind for kind in KINDS})

@@ -13,7 +13,9 @@ try:
     import skl2onnx
     from skl2onnx.common import data_types as types
 except ImportError as error:
-    raise ImportError("ONNX export needs an extra: pip install 'fastsvm[onnx]'") from error
+    raise ImportError(
+        "ONNX export needs an extra: pip install '.[onnx]' in fastsvm's source folder"
+    ) from error
 
 from ..estimators._kernel_base import KernelSVM
 from ..estimators._scaler import RangeScaler

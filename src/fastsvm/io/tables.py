@@ -20,6 +20,7 @@ from ._files import Path, display_name, open_input
 if TYPE_CHECKING:
     import polars as pl
 
+TRUTHS = {"false": "0", "true": "1"}
 _SEPARATORS = "\t;|,"  # rarest in text first
 _LINES_BEFORE_HEADER = 50
 _BYTES_BEFORE_HEADER = 1 << 14
@@ -42,7 +43,9 @@ class Table:
         try:
             import polars as pl
         except ImportError:
-            raise ImportError("Tables need Polars: pip install 'fastsvm[tables]'") from None
+            raise ImportError(
+                "Tables need Polars: pip install '.[tables]' in fastsvm's source folder"
+            ) from None
 
         self.name = display_name(path)
         self._decimal_comma = style.decimal_comma
@@ -138,7 +141,7 @@ class Table:
         places = [self.place(name) for name in names]
         if len(set(places)) < len(places):
             raise ValueError(f"{self.name} lacks a column whose name differs in letter case only.")
-        frame = pl.DataFrame([self._columns[place][1] for place in places])
+        frame = pl.DataFrame([_truths_as_digits(self._columns[place][1]) for place in places])
         matrix = self._as_numbers(frame)
         if not all_finite(matrix):
             row, column = np.unravel_index(np.isfinite(matrix).argmin(), matrix.shape)
@@ -208,9 +211,16 @@ class Table:
         hint = ""
         if re.fullmatch(r"[+-]?\d*,\d+([eE].*)?", cell):
             hint = " If that is a decimal comma, pass --decimal-comma."
-        elif np.isnan(self._as_numbers(cells.to_frame())).all():
+        elif np.isnan(self._as_numbers(_truths_as_digits(cells).to_frame())).all():
             hint = " To leave a column out, pass --ignore."
         return ValueError(f"{where}: {cell!r} is not a finite number.{hint}")
+
+
+def _truths_as_digits(cells: pl.Series) -> pl.Series:
+    """A column of True and False, as pandas and spreadsheets save booleans. Others stay."""
+    if len(cells) and isinstance(first := cells[0], str) and first.lower() in TRUTHS:
+        return cells.cast(str).str.to_lowercase().replace(TRUTHS)
+    return cells
 
 
 def _key(name: str) -> str:

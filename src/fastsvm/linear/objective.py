@@ -50,7 +50,8 @@ class Objective(NamedTuple):
 
     def weights(self, coef: Floats, intercept: Floats) -> Floats:
         """(functions, features), followed by the constant feature's column if there is one."""
-        return np.column_stack([coef, intercept / self.bias]) if self.bias else coef.copy()
+        columns = np.column_stack([coef, intercept / self.bias]) if self.bias else coef
+        return np.array(columns, order="C")  # scikit-learn's coef_ is stored by columns
 
     def split(self, weights: Floats) -> tuple[Floats, Floats]:
         """The inverse of `weights`."""

@@ -1,4 +1,4 @@
-"""Pictures, in the manner of scikit-learn's Displays. They need `pip install fastsvm[plots]`.
+"""Pictures, in the manner of scikit-learn's Displays. They need the extra `plots`.
 
 `from_estimator` computes and draws. The display keeps what it computed, so `plot` can draw it
 again, and keeps its `ax_`, `figure_` and artists for restyling.

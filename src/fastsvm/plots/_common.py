@@ -32,7 +32,8 @@ class Display:
                 from matplotlib import pyplot
             except ImportError as error:
                 raise ImportError(
-                    f"{type(self).__name__} needs matplotlib: pip install 'fastsvm[plots]'"
+                    f"{type(self).__name__} needs matplotlib: "
+                    "pip install '.[plots]' in fastsvm's source folder"
                 ) from error
             ax = pyplot.subplots(layout="constrained")[1]
         self.ax_, self.figure_ = ax, ax.figure
