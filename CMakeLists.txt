@@ -23,6 +23,9 @@ endif()
 if(FASTSVM_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all)
   add_link_options(-fsanitize=address,undefined)
+  # In unrolled SIMD code these checks take minutes to compile. Each access is still checked.
+  set(simd_flags -fno-sanitize-address-use-after-scope
+                 -fno-sanitize=null,alignment,object-size,pointer-overflow,vptr,bounds)
 endif()
 
 find_package(Threads REQUIRED)
@@ -73,7 +76,7 @@ if(simd_sources)
   foreach(level IN LISTS levels)
     add_library(simd_${level} OBJECT ${simd_sources})
     target_compile_definitions(simd_${level} PRIVATE FASTSVM_LEVEL=${level})
-    target_compile_options(simd_${level} PRIVATE ${${level}_flags})
+    target_compile_options(simd_${level} PRIVATE ${${level}_flags} ${simd_flags})
     list(APPEND objects $<TARGET_OBJECTS:simd_${level}>)
   endforeach()
 endif()

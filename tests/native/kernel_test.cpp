@@ -1,68 +1,8 @@
-// The core without Python, so that it can run under sanitizers and on an emulated processor.
-// Answers are judged by scalar formulas written here.
-#include <cmath>
-#include <cstdio>
-#include <cstdlib>
-#include <random>
-
+#include "common.hpp"
 #include "kernel/expansion.hpp"
-#include "simd/dispatch.hpp"
 #include "smo/solver.hpp"
 
-using namespace fastsvm;
-using Kind = KernelSpec::Kind;
-
 namespace {
-
-void expect(bool condition, const char* what, const char* where) {
-  if (condition) return;
-  std::printf("FAILED: %s (%s)\n", what, where);
-  std::exit(1);
-}
-
-// Two overlapping classes, as a dense matrix and as compressed rows. With `levels`, values are
-// whole numbers up to that.
-struct Data {
-  Data(Index n, Index d, double density, int levels) : rows(n), columns(d), values(n * d) {
-    std::mt19937_64 engine(n * d);
-    const auto uniform = [&] { return static_cast<double>(engine() >> 11) * 0x1p-53; };
-    for (Index i = 0; i < n; ++i) {
-      labels.push_back(2 * i >= n);
-      for (Index j = 0; j < d; ++j) {
-        if (uniform() >= (j < 4 ? 0.9 : density)) continue;
-        const double u = j < 4 && labels[i] ? std::sqrt(uniform()) : uniform();
-        values[i * d + j] = levels ? std::round(u * levels) : u;
-        entries.push_back(values[i * d + j]);
-        indices.push_back(j);
-      }
-      offsets.push_back(std::ssize(entries));
-    }
-  }
-
-  Matrix matrix(bool sparse) const {
-    if (!sparse) return Matrix::dense(values.data(), rows, columns);
-    return {rows, columns, entries.data(), false, 0, 0, indices.data(), offsets.data(), true};
-  }
-
-  double kernel(const KernelSpec& k, Index a, Index b) const {
-    double sum = 0;
-    for (Index j = 0; j < columns; ++j) {
-      const double x = values[a * columns + j], z = values[b * columns + j];
-      if (x == 0 && z == 0) continue;
-      if (!k.exponential()) sum += x * z;
-      if (k.kind == Kind::rbf) sum += (x - z) * (x - z);
-      if (k.kind == Kind::laplacian) sum += std::abs(x - z);
-      if (k.kind == Kind::chi2) sum += (x - z) * (x - z) / (x + z);
-    }
-    if (k.exponential()) return std::exp(-k.gamma * sum);
-    if (k.kind == Kind::poly) return std::pow(k.gamma * sum + k.coef0, k.degree);
-    return k.kind == Kind::sigmoid ? std::tanh(k.gamma * sum + k.coef0) : sum;
-  }
-
-  Index rows, columns;
-  std::vector<double> values, entries;
-  std::vector<Index> labels, indices, offsets{0};
-};
 
 struct Case {
   const char* name;
@@ -127,24 +67,9 @@ void check(const Case& c) {
   }
 }
 
-void check_cancellation() {
-  Team team(3);
-  bool thrown = false;
-  try {
-    team.for_each(8, [&](Index i) {
-      team.for_each(8, [&](Index j) {
-        if (i == 3 && j == 5) throw std::domain_error("from a nested task");
-      });
-    });
-  } catch (const std::domain_error&) {
-    thrown = true;
-  }
-  expect(thrown, "an exception reaches the caller", "team");
-}
-
 }  // namespace
 
-int main() {
+void check_kernel_solver() {
   const Case cases[] = {
       {"shrinking", {Kind::rbf, 2}, 3001, 5, 1, 0, false, 3},
       {"large C", {Kind::rbf, 1}, 403, 3, 1, 0, false, 1e4},
@@ -161,6 +86,4 @@ int main() {
       {"chi2", {Kind::chi2, 0.5}, 301, 9, 0.8, 0, false, 1},
   };
   for (const Case& c : cases) check(c);
-  check_cancellation();
-  std::printf("native tests passed at the %s level\n", simd::name(simd::level()));
 }
