@@ -154,7 +154,7 @@ def test_what_cannot_be_drawn_is_explained(monkeypatch):
     with pytest.raises(TypeError, match="no parameter nu"):
         NuDisplay.from_estimator(SVC(), X, y)
     monkeypatch.setitem(sys.modules, "matplotlib", None)
-    with pytest.raises(ImportError, match=r"fastsvm\[plots\]"):
+    with pytest.raises(ImportError, match=r"\.\[plots\]"):
         SlacknessDisplay.from_estimator(SVC().fit(X, y), X, y)
 
 

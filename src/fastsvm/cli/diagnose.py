@@ -19,11 +19,11 @@ import numpy as np
 from .._checks import take_rows
 from .._model import Model
 from ..diagnostics import diagnose_model
+from ..diagnostics.imported import support_rows
 from ..diagnostics.linear import diagnose_linear_model
 from ..io._files import display_name
 from . import Exit, UsageError, _data, _options, _output, _trained
 from ._data import Data
-from ._matching import support_rows
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -7,6 +7,7 @@
     linear.py     the linear SVMs, by their duality gap
     smooth.py     kernel models with a differentiable loss
     matching.py   whether the data are the model's own
+    imported.py   models from scikit-learn or a LIBSVM file, which leave things unsaid
     advice.py     what the numbers suggest changing
 
 To cover another family of estimators, write a module with a function

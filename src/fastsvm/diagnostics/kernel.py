@@ -13,6 +13,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,7 +28,7 @@ from .._resources import thread_count
 from .._settings import LOSSES
 from ..losses.functions import Box, select_loss
 from ..losses.risk import tolerance_unit
-from . import matching, smooth
+from . import imported, matching, smooth
 from .advice import advise
 from .report import FEASIBLE, NuChain, Report
 from .samples import (
@@ -62,7 +63,16 @@ def diagnose_estimator(
     model, X, control = estimator._prepare(X)
     y = estimator._targets(y)
     names = getattr(estimator, "feature_names_in_", None)
-    return _diagnose(model, X, y, sample_weight, tol, control, names)
+    notes: list[str] = []
+    if model.record is None:
+        model, notes = imported.completed(model, estimator._settings(), X, y, sample_weight)
+    report = _diagnose(model, X, y, sample_weight, tol, control, names)
+    if model.record is None and not report.optimal:
+        notes.append(
+            "A model from scikit-learn or a LIBSVM file is judged by the estimator's parameters. "
+            "If it was trained with others, state them with set_params."
+        )
+    return replace(report, advice=(*report.advice, *notes))
 
 
 def diagnose_model(

@@ -32,7 +32,7 @@ def check_rows(model: Model, X: Any) -> None:
         raise mismatch(f"one was row {support.max()}, but X has only {count} rows")
     if model.vectors is None or not len(support):
         return
-    if not (_is_numeric(X) and _is_numeric(model.vectors)):
+    if not (is_numeric(X) and is_numeric(model.vectors)):
         return _require_none(
             support, _unequal_samples(_checks.take_rows(X, support), model.vectors)
         )
@@ -49,7 +49,7 @@ def _require_none(rows: Integers, unequal: Integers) -> None:
         raise mismatch(f"row {rows[unequal[0]]} of X is not the support vector from that row")
 
 
-def _is_numeric(X: Any) -> bool:
+def is_numeric(X: Any) -> bool:
     dense = isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype.kind == "f"
     return dense or _checks.is_sparse(X)
 

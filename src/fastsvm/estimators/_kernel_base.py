@@ -8,8 +8,6 @@ from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn import get_config
-from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
@@ -21,6 +19,7 @@ from .._resources import thread_count
 from .._settings import Settings
 from .._training import train
 from ..kernels import kernel_name
+from ._base import Estimator, as_scipy
 from ._inputs import prediction_matrix, set_features, training_matrix
 
 Self = TypeVar("Self", bound="KernelSVM")
@@ -111,7 +110,7 @@ def documented(cls: type[Self]) -> type[Self]:
     return cls
 
 
-class KernelSVM(BaseEstimator):  # type: ignore[misc]
+class KernelSVM(Estimator):
     """A fitted estimator keeps its `Model` in `_model`, and its attributes are views of that."""
 
     _kind: ClassVar[str]
@@ -119,12 +118,6 @@ class KernelSVM(BaseEstimator):  # type: ignore[misc]
     kernel: Any
     n_jobs: int | None
     warm_start: bool
-
-    def _store(self, arguments: dict[str, Any]) -> None:
-        """Keep the `locals()` of a constructor as attributes, unchanged."""
-        for name, value in arguments.items():
-            if value is not self:
-                setattr(self, name, value)
 
     def _settings(self) -> Settings:
         parameters = vars(self)
@@ -187,7 +180,7 @@ class KernelSVM(BaseEstimator):  # type: ignore[misc]
         self.support_ = model.support
         self.support_vectors_ = np.empty((0, 0)) if model.vectors is None else model.vectors
         if isinstance(model.vectors, _checks.Csr):
-            self.support_vectors_ = _as_scipy((*model.vectors[:3],), model.vectors.shape)
+            self.support_vectors_ = as_scipy((*model.vectors[:3],), model.vectors.shape)
         self.n_support_ = model.n_support
         self.intercept_ = _sign(model) * model.intercept
         self.shape_fit_ = model.shape_fit
@@ -221,7 +214,7 @@ class KernelSVM(BaseEstimator):  # type: ignore[misc]
         # Zeros are stored too, because programs read `.data` as the whole table.
         rows, columns = coef.shape
         structure = np.tile(np.arange(columns), rows), np.arange(rows + 1) * columns
-        return _as_scipy((coef.ravel(), *structure), coef.shape)
+        return as_scipy((coef.ravel(), *structure), coef.shape)
 
     @property
     def coef_(self) -> Any:
@@ -233,7 +226,7 @@ class KernelSVM(BaseEstimator):  # type: ignore[misc]
         if isinstance(by_pair, _checks.Csr):
             by_pair = sp.csr_array(by_pair[:3], by_pair.shape)
         if sp.issparse(self.support_vectors_):
-            coef = _as_scipy(_sign(model) * _as_scipy(by_pair.T) @ self.support_vectors_)
+            coef = as_scipy(_sign(model) * as_scipy(by_pair.T) @ self.support_vectors_)
             coef.sum_duplicates()
             coef.data.flags.writeable = False
         else:
@@ -258,9 +251,3 @@ class KernelSVM(BaseEstimator):  # type: ignore[misc]
 def _sign(model: Model) -> float:
     """With two classes, scikit-learn's scores are positive for the second, unlike the model's."""
     return -1.0 if model.classes is not None and len(model.classes) == 2 else 1.0
-
-
-def _as_scipy(contents: Any, shape: Any = None) -> Any:
-    """A CSR matrix or array, whichever scikit-learn is set to return."""
-    as_array = get_config().get("sparse_interface") == "sparray"
-    return (sp.csr_array if as_array else sp.csr_matrix)(contents, shape)

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import ClassifierMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
@@ -16,26 +16,20 @@ from .._control import Control
 from .._dual import Floats
 from .._resources import thread_count
 from ..linear.model import best_classes, decision_values
+from ._base import Estimator, as_scipy
 from ._batches import in_blocks
 from ._inputs import prediction_matrix
-from ._kernel_base import _as_scipy
 
 Self = TypeVar("Self", bound="LinearEstimator")
 
 
-class LinearEstimator(BaseEstimator):  # type: ignore[misc]
+class LinearEstimator(Estimator):
     """Predictions come from `coef_` and `intercept_` alone, so users may set those."""
 
     coef_: Any
     intercept_: Any
     n_jobs: int | None
     random_state: Any
-
-    def _store(self, arguments: dict[str, Any]) -> None:
-        """Keep the `locals()` of a constructor as attributes, unchanged."""
-        for name, value in arguments.items():
-            if value is not self:
-                setattr(self, name, value)
 
     def _fields(self, names: tuple[str, ...]) -> dict[str, Any]:
         """The parameters with these names, and the seed that `random_state` stands for."""
@@ -85,7 +79,7 @@ class LinearClassifier(ClassifierMixin, LinearEstimator):  # type: ignore[misc]
     def sparsify(self: Self) -> Self:
         """Store `coef_` as a sparse matrix, which saves memory if most weights are 0."""
         self._require_fitted()
-        self.coef_ = _as_scipy(self.coef_)
+        self.coef_ = as_scipy(self.coef_)
         return self
 
     def densify(self: Self) -> Self:

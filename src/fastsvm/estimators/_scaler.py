@@ -11,8 +11,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from .. import _checks
 from ..io.scaling import Scaling
+from ._base import as_scipy
 from ._inputs import prediction_matrix, set_features, training_matrix
-from ._kernel_base import _as_scipy
 
 
 class RangeScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -54,7 +54,7 @@ class RangeScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # typ
         if "scaling_" not in vars(self):
             check_is_fitted(self)
         scaled = self.scaling_.apply(_checked(prediction_matrix(self, X)))
-        return scaled if isinstance(scaled, np.ndarray) else _as_scipy(scaled[:3], scaled.shape)
+        return scaled if isinstance(scaled, np.ndarray) else as_scipy(scaled[:3], scaled.shape)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

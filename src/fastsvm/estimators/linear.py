@@ -223,11 +223,6 @@ class LinearSVR(RegressorMixin, LinearSVM):  # type: ignore[misc]
         return self._scores(X)[:, 0]
 
 
-def linear_estimator_for(model: LinearModel) -> LinearSVM:
-    """The fitted estimator of a model that was loaded, or trained without scikit-learn."""
-    return (LinearSVR if model.classes is None else LinearSVC)._from_model(model)
-
-
 def l1_min_c(
     X: Any,
     y: Any,

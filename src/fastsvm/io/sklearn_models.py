@@ -150,6 +150,11 @@ def _model_of(theirs: Any, ours: KernelSVM) -> Model:
                 "One of the model's classes had no weight, so scikit-learn left it out of the "
                 "solution without saying which. Train again without its rows."
             )
+        if theirs.class_weight is not None:
+            # The factors that it used: its "balanced" ignores weights, and its NuSVC any factor.
+            used = np.ones(len(model.n_support)) if model.kind == "nu_svc" else theirs.class_weight_
+            factors = dict(zip(theirs.classes_.tolist(), used.tolist(), strict=True))
+            model.settings = model.settings._replace(class_weight=factors)
         if theirs._probA.size:
             model.prob_a, model.prob_b = theirs._probA.copy(), theirs._probB.copy()
             model.always_votes = True
