@@ -199,3 +199,18 @@ def test_file_names_tell_the_truth(run):
     assert "Try .csv" in run.error("predict data m.fsvm.gz out.parquet", code=2)
     fastsvm.save(fastsvm.load("m.fsvm.gz"), "m.bin")
     assert "name ends in .fsvm" in run.error("predict data m.bin out")
+
+
+def test_labels_in_the_wrong_place(run):
+    X, y = sample([0, 1])
+    dump("data", X, y)
+    run("train data")
+    frame(X, kind=y).write_csv("t.csv")
+    run("predict t.csv data.model out")
+    assert "6 features, but the model uses only 5" in run.err
+
+    frame(X, kind=np.where(y, "oak", "elm")).write_csv("bare.csv", include_header=False)
+    assert "--no-header" in run.error("train bare.csv --target 6")
+    np.save("x.npy", X)
+    np.save("y.npy", np.where(y, "oak", "elm"))
+    assert "y.npy holds text" in run.error("train -s 3 x.npy --labels y.npy")

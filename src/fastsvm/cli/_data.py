@@ -93,6 +93,8 @@ def read_data(
         data = _read_svmlight(args)
     elif kind == "npy":
         data = _read_array(args)
+        if text_labels is False and data.y is not None and data.y.dtype.kind == "U":
+            raise ValueError(f"{args.labels} holds text, but this model's targets are numbers.")
     else:
         data = _read_table(args, kind == "parquet", labelled, text_labels, columns, target)
     if data.X.shape[0] == 0:

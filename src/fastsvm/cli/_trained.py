@@ -102,6 +102,11 @@ def align(trained: Contents, data: Data, open_ended: bool) -> tuple[Any, Any]:
             total = max(width, X.shape[1] + shift) + before
             model, X = _with_columns(model, before, total), shifted(X, shift + before, total)
     elif open_ended and X.shape[1] > width:
+        warnings.warn(
+            f"The data have {X.shape[1]} features, but the model uses only {width}. If a column "
+            "holds the labels, name it with --target.",
+            stacklevel=1,
+        )
         model = _with_columns(model, 0, X.shape[1])
     elif X.shape[1] != width:
         raise ValueError(f"The data have {X.shape[1]} features, but the model has {width}.")

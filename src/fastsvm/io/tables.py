@@ -131,7 +131,10 @@ class Table:
             raise ValueError(f"{self.name} has {len(exact)} columns named {name!r}.")
         if not exact:
             listed = ", ".join(map(repr, self.names[:12])) + (", ..." if self.names[12:] else "")
-            raise ValueError(f"{self.name} has no column {name!r}. Its columns are {listed}.")
+            fault = f"{self.name} has no column {name.strip()!r}. Its columns are {listed}."
+            if any(re.fullmatch(r"[+-]?\d*\.\d+", cell) for cell in self.names):
+                fault += " If those are data, pass --no-header."
+            raise ValueError(fault)
         return exact[0]
 
     def numbers(self, names: Sequence[str]) -> Floats:
