@@ -86,6 +86,14 @@ class CachedRows {
     return scratch;
   }
 
+  // Writes the source's values for these targets, in rising order, to their places in `out`.
+  void pick(Index source, Indices targets, T* out) const {
+    for (Index r = 0; const Index t : targets) {
+      while (t >= runs_[r].last) ++r;
+      out[t] = row(source, r)[places_[t]];
+    }
+  }
+
   std::vector<Index> missing;
 
  private:

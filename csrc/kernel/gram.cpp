@@ -41,7 +41,7 @@ class Gram::KernelProduct : public Product {
     // Float64 values that only check float ones are not wanted again.
     if (!gram.cache<T>() || (sizeof(T) == 8 && gram.single_ && !reused)) return;
     in_cache_.emplace(*gram.cache<T>(), rows_, gram.segments_);
-    pieces_ = in_cache_->pieces(std::clamp<Index>(gram.samples() / 8 / team.size(), 512, 2048));
+    pieces_ = in_cache_->pieces(std::clamp<Index>(gram.samples() / 4 / team.size(), 512, 4080));
   }
 
   void add(Rows sources, const double* coef, double* out, Team& team) override {
@@ -110,7 +110,7 @@ class Gram::KernelProduct : public Product {
   void add_piece(const std::vector<simd::Entry<T>>& terms, const CachedRows<T>& cached, Piece piece,
                  double* out, Team& team) const {
     const std::vector<Index>& places = in_cache_->places;
-    const Index start = places[piece.first], count = std::ssize(terms);
+    const Index start = places[piece.first] / 16 * 16, count = std::ssize(terms);
     Buffer<double> sums(places[piece.last - 1] + 1 - start, 0.0);
     for (Index t = piece.first; t < piece.last; ++t) sums[places[t] - start] = out[t];
     for (Index base = 0; base < count; base += kChunk) {
@@ -272,10 +272,14 @@ void Gram::block(Indices rows, RowBlock<T>& out, Team& team) {
   std::vector<T*> unknown_rows;
   for (Index s = 0; s < size; ++s) (cached.has(s) ? known : unknown).push_back(s);
   for (Index s : unknown) unknown_rows.push_back(out[s]);
+  // Reading the cache waits on memory, so the half below the diagonal serves for both.
+  const bool halves = kernel.symmetric && 4 * sources.size() < size;
   team.for_ranges(std::ssize(known), 2.0 * size, [&](Index first, Index last) {
     for (Index s : Indices(known).subspan(first, last - first)) {
-      const T* values = cached.read(s, 0, size, out[s]);
-      if (values != out[s]) std::copy_n(values, size, out[s]);
+      const Index width = halves ? round_up(s + 1, kSquare) : size;
+      const T* values = cached.read(s, 0, width, out[s]);
+      if (values != out[s]) std::copy_n(values, width, out[s]);
+      cached.pick(s, {std::ranges::lower_bound(unknown, width), unknown.end()}, out[s]);
     }
   });
   if (!kernel.symmetric) {
@@ -288,6 +292,7 @@ void Gram::block(Indices rows, RowBlock<T>& out, Team& team) {
   std::vector<const T*> known_rows;
   for (Index s : known) known_rows.push_back(out[s]);
   mirror<T>(known_rows, known, unknown_rows, unknown, team);
+  if (halves) mirror_lower_half(out.rows(), size, team);
 }
 
 template void Gram::block(Indices, RowBlock<float>&, Team&);

@@ -50,6 +50,21 @@ void mirror(std::span<const T* const> from, Indices to_columns, std::span<T* con
   });
 }
 
+// A multiple of every SIMD level's lanes.
+inline constexpr Index kSquare = 16;
+
+// Fills a square matrix from its kSquare × kSquare squares on and below the diagonal.
+template <class T>
+void mirror_lower_half(T* const* rows, Index size, Team& team) {
+  const auto& ops = simd::ops<simd::TileOps<T>>();
+  team.for_each(size / kSquare, 0.3 * size * size, [&](Index band) {
+    const Index first = band * kSquare;
+    for (Index s = first + kSquare; s < size; s += ops.lanes) {
+      ops.transpose(rows + s, first, kSquare, rows + first, s);
+    }
+  });
+}
+
 template <class T>
 class Sources {
  public:

@@ -200,8 +200,8 @@ FASTSVM_FLATTEN void accumulate(const T* const* rows, const Entry<T>* terms, Ind
 template <class T>
 FASTSVM_FLATTEN void stream(const T* const* rows, const Entry<T>* terms, Index count, Index width,
                             double* out) {
-  constexpr Index kSpan = 8192 / sizeof(T);
-  alignas(64) T chains[2][kSpan];
+  constexpr Index kSpan = 4096;
+  alignas(64) T chains[2][kSpan + 256];
   for (Index first = 0; first < width; first += kSpan) {
     const Index span = width - first < kSpan ? width - first : kSpan;
     for (Index t = 0; t < span; t += kLanes<T>) {
