@@ -66,7 +66,9 @@ const char* read_labels(const char* p, const Dialect& dialect, double* labels, I
       const std::string_view token = token_at(p);
       if (token.find(':') != token.npos) reject(p, "stands where the label should be");
       if (token.find(',') == token.npos) reject(p, "is not a finite number, as a label must be");
-      reject(p, "is not a label; commas belong in CSV files, or need multilabel=True");
+      reject(p,
+             "is not a label; commas belong in a table (--format csv), or need multilabel=True in "
+             "Python");
     }
     labels[count++] = label;
     p = joined ? end + 1 : skip_blanks(end);

@@ -197,7 +197,9 @@ def _with_sums(duals: Duals, sums: Floats, keys: Floats | None = None) -> Duals:
     segments = _segments(duals)
     beta, lower, upper = duals.beta.reshape(-1), duals.lower.ravel(), duals.upper.ravel()
     missing = sums.ravel() - _sums(duals, segments)
-    missing = np.where(abs(missing) > 1e-14 * abs(sums.ravel()), missing, 0.0)[segments]
+    # Making up for mere rounding would pull a variable off its bound, and so fix the intercept.
+    mass = np.bincount(segments, abs(beta), sums.size)
+    missing = np.where(abs(missing) > 1e-14 * mass, missing, 0.0)[segments]
     if duals.sign is not None:
         missing *= duals.sign.ravel()
     rank = (beta == 0).astype(np.int8) + ((beta == lower) | (beta == upper))

@@ -150,3 +150,13 @@ def test_seeding_keeps_a_class_of_one_row():
     X[1] += 20
     y = np.arange(len(X)) == 1
     assert_array_equal(NuSVC(class_weight="balanced").fit(X, y).predict(X), y)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_warm_start_keeps_an_intercept_that_no_free_support_vector_fixes(seed):
+    X, y = np.random.default_rng(seed).normal(size=(40, 2)), np.arange(40) % 2
+    X[:, 0] += 2 * y
+    y[:4] = 0
+    model = SVC(C=0.1, tol=1e-8, warm_start=True)
+    cold = model.fit(X, y).intercept_.copy()
+    assert_allclose(model.fit(X, y).intercept_, cold, atol=1e-6)
