@@ -123,10 +123,11 @@ class PackedPage : public Page<T> {
       const simd::Tile<T> part{tile.rows, tile.count, tile.column + t,
                                std::min(ops_.strip, tile.width - t)};
       const T* strip = strips_.data() + (first + t) * features;
-      if (encoding_.walks<T>()) {
-        ops_.walk(term, strip, chunk.common.data(), chunk.common_offsets, rare, part);
-      } else {
+      if (!encoding_.walks<T>()) {
         ops_.dense(term, strip, chunk.dense.data(), features, rare, part);
+      } else if (t % (2 * ops_.strip) == 0) {
+        ops_.walk(term, strip, features, chunk.common.data(), chunk.common_offsets, rare,
+                  {tile.rows, tile.count, part.column, std::min(2 * ops_.strip, tile.width - t)});
       }
       const auto repairs = find_cancellations(chunk, first + t, part);
       ops_.finish(encoding_.link, encoding_.degree, &bias_[first + t], chunk.bias, part);

@@ -32,8 +32,9 @@ struct TileOps {
   // tile (+)= the sum of terms over all features. Sources are rows of `features` values.
   void (*dense)(Term, const T* strip, const T* sources, Index features, bool add, Tile<T>);
 
-  // tile (+)= the sum of overlaps over each source's entries[offsets[s], offsets[s + 1]).
-  void (*walk)(Term, const T* strip, const Entry<T>* entries, const Index* offsets, bool add,
+  // tile (+)= the sum of overlaps over each source's entries[offsets[s], offsets[s + 1]). It takes
+  // up to two neighbouring strips, which then share the mispredicted end of each source's loop.
+  void (*walk)(Term, const T* strip, Index features, const Entry<T>* entries, const Index* offsets, bool add,
                Tile<T>);
 
   // tile = link(tile + target_bias + source_bias), for at most a strip

@@ -63,27 +63,31 @@ void dense(Term which, const T* strip, const T* sources, Index features, bool ad
 }
 
 template <class T>
-FASTSVM_FLATTEN void walk(Term which, const T* strip, const Entry<T>* entries, const Index* offsets,
-                          bool add, Tile<T> tile) {
+FASTSVM_FLATTEN void walk(Term which, const T* strip, Index features, const Entry<T>* entries,
+                          const Index* offsets, bool add, Tile<T> tile) {
+  const T* const strips[] = {strip, strip + features * kStrip<T>};
   with_term(which, [&]<Term term>() {
-    with_vectors<T>(tile.width, [&]<int V>() {
+    const auto run = [&]<int V>() {
       for (Index s = 0; s < tile.count; ++s) {
         Vector<T> sum[V];
         unrolled<V>([&](auto v) { sum[v] = T(0); });
         // One chain in the order of the features, so that source and target can swap.
-        for (const Entry<T>*e = entries + offsets[s], *end = entries + offsets[s + 1]; e < end;
-             ++e) {
-          const T* x = strip + e->index * kStrip<T>;
+        const Entry<T>* const end = entries + offsets[s + 1];
+        for (const Entry<T>* e = entries + offsets[s]; e < end; ++e) {
+          const Index place = e->index * kStrip<T>;
           const Vector<T> z(e->value);
           unrolled<V>([&](auto v) {
-            sum[v] = add_overlap<term, T>(sum[v], xsimd::load_aligned(x + v * kLanes<T>), z);
+            const T* x = strips[v / kStripVectors] + place + v % kStripVectors * kLanes<T>;
+            sum[v] = add_overlap<term, T>(sum[v], xsimd::load_aligned(x), z);
           });
         }
         T* out = tile.rows[s] + tile.column;
         if (add) unrolled<V>([&](auto v) { sum[v] += xsimd::load_unaligned(out + v * kLanes<T>); });
         unrolled<V>([&](auto v) { sum[v].store_unaligned(out + v * kLanes<T>); });
       }
-    });
+    };
+    if (tile.width > kStrip<T>) return run.template operator()<2 * kStripVectors>();
+    with_vectors<T>(tile.width, run);
   });
 }
 
