@@ -15,13 +15,6 @@ namespace fastsvm {
 void* allocate(std::size_t bytes);
 void release(void* memory, std::size_t bytes) noexcept;
 
-// Asks for the cache line at this address, without waiting for it.
-inline void prefetch([[maybe_unused]] const void* address) {
-#ifdef __GNUC__
-  __builtin_prefetch(address);
-#endif
-}
-
 // An aligned array that, unlike std::vector, does not touch its memory unless given a value.
 template <class T>
 class Buffer {

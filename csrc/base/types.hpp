@@ -21,4 +21,14 @@ constexpr std::uint64_t scramble(std::uint64_t x) {
   return x ^ (x >> 31);
 }
 
+// Asks for the cache line at this address, without waiting for it.
+#ifdef __GNUC__
+[[gnu::always_inline]] inline void prefetch(const void* address) {
+  __builtin_prefetch(address);
+  asm volatile("");  // or GCC drops calls to a function that does nothing else
+}
+#else
+inline void prefetch(const void*) {}
+#endif
+
 }  // namespace fastsvm

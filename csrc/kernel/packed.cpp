@@ -12,6 +12,19 @@ namespace {
 using simd::Entry;
 using simd::Term;
 
+// Rows are picked from all over the matrix, so each would wait on memory in turn.
+void prefetch_ahead_of(Rows rows, Index k) {
+  constexpr Index kAhead = 6, kMostBytes = 512;  // the processor follows a longer row by itself
+  const Matrix& x = *rows.matrix;
+  if (k + kAhead >= rows.size() || x.sparse() || x.column_stride != 1) return;
+  const Index size = x.single ? 4 : 8;
+  const char* row =
+      static_cast<const char*>(x.values) + rows.index[k + kAhead] * x.row_stride * size;
+  const Index bytes = std::min(x.columns * size, kMostBytes);
+  for (Index at = 0; at < bytes; at += 64) prefetch(row + at);
+  prefetch(row + bytes);
+}
+
 template <class T>
 struct PackedChunk : Chunk {
   PackedChunk(const Encoding& encoding, Rows rows) : Chunk(rows) {
@@ -22,6 +35,7 @@ struct PackedChunk : Chunk {
     for (Index s = 0; s < rows.size(); ++s) {
       T* row = dense.data() + (walks ? 0 : s * width);
       double squares;
+      prefetch_ahead_of(rows, s);
       bias[s] = static_cast<T>(encoding.encode(*rows.matrix, rows.index[s], row, rare, squares));
       largest_bias = std::max(largest_bias, std::abs(bias[s]));
       rare_offsets[s + 1] = std::ssize(rare);
@@ -102,6 +116,7 @@ class PackedPage : public Page<T> {
     for (Index first = 0; first < bias_.size(); first += ops_.lanes) {
       for (Index t = first; t < std::min(first + ops_.lanes, rows.size()); ++t) {
         T* row = staged.data() + (t - first) * stride;
+        prefetch_ahead_of(rows, t);
         bias_[t] =
             static_cast<T>(encoding.encode(*rows.matrix, rows.index[t], row, rare, squares_[t]));
         if (encoding.has_rare()) offsets.push_back(std::ssize(rare));

@@ -43,7 +43,7 @@ class Pegasos {
         rows_.multiply(context_.team, {list, 0, size}, v_, fitted_.data());
         step<false>(list, size, batch);
       } else {
-        if (first + 16 < n_) simd::fetch(&cells_[order[first + 16]]);
+        if (first + 16 < n_) prefetch(&cells_[order[first + 16]]);
         fitted_[0] = rows_.ops().dot_ahead(rows_.view(), list, n_ - first, v_);
         step<true>(list, 1, 1);
       }

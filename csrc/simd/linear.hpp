@@ -8,13 +8,6 @@ namespace fastsvm::simd {
 // Problems that share a pass over the rows. Their weights interleave, one cache line per feature.
 inline constexpr Index kBundle = 8;
 
-// Starts to bring memory into the cache.
-#ifdef __GNUC__
-[[gnu::always_inline]] inline void fetch(const void* address) { __builtin_prefetch(address); }
-#else
-inline void fetch(const void*) {}
-#endif
-
 // The rows aᵢ of a problem: a sample's features, then `intercepts` more columns, of which number
 // groupᵢ holds signᵢ·bias. Dense samples have a column stride of 1.
 struct RowView {

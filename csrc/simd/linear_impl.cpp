@@ -86,7 +86,7 @@ Index sweep(const RowView& shared, const Sweep& settings, Index* order, Index co
     fetch_ahead<R>(rows, order, k, count);
     if (k + kAhead < count) {
       fetch_range(s.cells + order[k + kAhead] * kCell, kCell * sizeof(double));
-      fetch(s.norms + order[k + kAhead]);
+      prefetch(s.norms + order[k + kAhead]);
     }
     const Index i = order[k];
     const R a(rows, i);

@@ -44,7 +44,7 @@ inline Doubles madd(Doubles a, Doubles b, Doubles c) { return xsimd::fma(a, b, c
 
 FASTSVM_FETCHER void fetch_range(const void* start, Index bytes) {
   if (bytes > 1024) bytes = 1024;  // the hardware follows a long row by itself
-  for (Index k = 0; k < bytes + 63; k += 64) fetch(static_cast<const char*>(start) + k);
+  for (Index k = 0; k < bytes + 63; k += 64) prefetch(static_cast<const char*>(start) + k);
 }
 
 template <class V>
@@ -195,7 +195,7 @@ FASTSVM_FETCHER void fetch_ahead(const RowView& rows, const Index* list, Index k
   if (k + 12 >= last) return;
   if constexpr (!R::dense) {
     const Index far = rows.samples ? rows.samples[list[k + 12]] : list[k + 12];
-    fetch(static_cast<decltype(R::indices)>(rows.x.offsets) + far);
+    prefetch(static_cast<decltype(R::indices)>(rows.x.offsets) + far);
   }
   R(rows, list[k + 4]).fetch_entries();
 }

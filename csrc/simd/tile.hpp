@@ -34,8 +34,8 @@ struct TileOps {
 
   // tile (+)= the sum of overlaps over each source's entries[offsets[s], offsets[s + 1]). It takes
   // up to two neighbouring strips, which then share the mispredicted end of each source's loop.
-  void (*walk)(Term, const T* strip, Index features, const Entry<T>* entries, const Index* offsets, bool add,
-               Tile<T>);
+  void (*walk)(Term, const T* strip, Index features, const Entry<T>* entries, const Index* offsets,
+               bool add, Tile<T>);
 
   // tile = link(tile + target_bias + source_bias), for at most a strip
   void (*finish)(Link, int degree, const T* target_bias, const T* source_bias, Tile<T>);

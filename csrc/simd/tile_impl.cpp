@@ -160,7 +160,7 @@ FASTSVM_FLATTEN void finish(Link link, int degree, const T* target_bias, const T
         function(x);
         unrolled<R * V>([&](auto k) { x[k].store_unaligned(rows[k / V] + k % V * kLanes<T>); });
       };
-      constexpr int R = kTileRows / 3;
+      constexpr int R = 2;
       Index s = 0;
       for (; s + R <= tile.count; s += R) rows_from.template operator()<R>(s);
       if (s < tile.count) rows_from.template operator()<1>(s);
@@ -260,16 +260,21 @@ template <class T, class Row, class Store>
 XSIMD_INLINE void for_columns(Row row, Index width, Store store) {
   constexpr int L = kLanes<T>;
   for (Index j = 0; j < width; j += L) {
-    // A transpose is log2(L) perfect shuffles.
-    Vector<T> block[L], next[L];
+    Vector<T> block[L];
     unrolled<L>([&](auto r) { block[r] = xsimd::load_aligned(row(r) + j); });
+#ifdef __AVX512F__
+    // xsimd has no quick transpose here. It is log2(L) perfect shuffles.
     for (int step = 1; step < L; step *= 2) {
+      Vector<T> next[L];
       unrolled<L / 2>([&](auto r) {
         next[2 * r] = xsimd::zip_lo(block[r], block[r + L / 2]);
         next[2 * r + 1] = xsimd::zip_hi(block[r], block[r + L / 2]);
       });
       unrolled<L>([&](auto r) { block[r] = next[r]; });
     }
+#else
+    xsimd::transpose(block, block + L);
+#endif
     unrolled<L>([&](auto r) {
       if (j + r < width) store(j + r, block[r]);
     });
