@@ -10,15 +10,13 @@ oneDAL needs the package scikit-learn-intelex.
 import argparse
 import importlib
 import itertools
-import multiprocessing
-import re
 import sys
 import tempfile
 import time
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
+from measuring import in_fresh_process, with_peak_memory
 
 import fastsvm
 
@@ -35,17 +33,13 @@ def generate(rows, features, spread=None):
     return X.astype(np.float32), y
 
 
-def resident_bytes(field):
-    return 1024 * int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1])
-
-
 def measure(module, folder, cache_size, audit):
     X, y = np.load(folder / "X.npy", mmap_mode="r"), np.load(folder / "y.npy")
     model = importlib.import_module(module).SVC(cache_size=cache_size)
     X.sum()  # the map's pages count as resident once they are read, and they are not extra
-    before, began = resident_bytes("VmRSS"), time.perf_counter()
-    model.fit(X, y)
-    seconds, extra = time.perf_counter() - began, resident_bytes("VmHWM") - before
+    began = time.perf_counter()
+    extra = with_peak_memory(lambda: model.fit(X, y))[1]
+    seconds = time.perf_counter() - began
     violation = fastsvm.diagnose(model, X, y).kkt_violation if audit else np.nan
     return seconds, extra, len(model.support_), violation
 
@@ -67,13 +61,12 @@ def main():
             folder = Path(name)
             for array, values in zip("Xy", generate(rows, features, args.spread), strict=True):
                 np.save(folder / array, values)
-            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-                job = pool.submit(measure, module, folder, args.cache_size, args.audit)
-                seconds, extra, support, violation = job.result()
+            job = module, folder, args.cache_size, args.audit
+            seconds, extra, support, violation = in_fresh_process(measure, *job)
         allowed = args.cache_size + rows * (2 * 4 * features + 200) / MEGABYTE
         print(
             f"{rows:9}{features:9}{support:9}{seconds:9.3g}{1e9 * seconds / rows / support:12.2f}"
-            f"{extra / MEGABYTE:9.0f}{allowed:11.0f}{violation:10.2g}",
+            f"{extra:9.0f}{allowed:11.0f}{violation:10.2g}",
             flush=True,
         )
 

@@ -7,12 +7,11 @@ python benchmarks/losses.py intercept   fit_intercept=False beside True
 
 import argparse
 import math
-import multiprocessing
 import sys
 import time
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
+from measuring import in_fresh_process, with_peak_memory
 from scipy.linalg.blas import dsymv
 from scipy.optimize import minimize
 from sklearn.base import clone, is_classifier
@@ -88,26 +87,16 @@ def peers(args):
             print(f"| {name} | {args.C:g} | {cells} |", flush=True)
 
 
-def peak_megabytes():
-    import resource
-
-    unit = 2**20 if sys.platform == "darwin" else 2**10
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / unit
-
-
 def fit_alone(model, rows):
     X, y = problem(model, rows)
-    before = peak_megabytes()
-    seconds = timed(model.fit, X, y)[0]
-    return seconds, peak_megabytes() - before
+    return with_peak_memory(lambda: timed(model.fit, X, y)[0])
 
 
 def memory(args):
     print(f"| loss | C | seconds | peak memory added, MB, with cache_size={args.cache_size:g} |")
     for name in args.losses:
         model = clone(SMOOTH[name]).set_params(C=args.C, cache_size=args.cache_size)
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-            seconds, added = pool.submit(fit_alone, model, args.rows or 30_000).result()
+        seconds, added = in_fresh_process(fit_alone, model, args.rows or 30_000)
         print(f"| {name} | {args.C:g} | {seconds:.1f} | {added:.0f} |", flush=True)
 
 

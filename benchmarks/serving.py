@@ -3,16 +3,15 @@
 Measures a batch's memory (on Linux), single rows, and requests from several threads.
 """
 
-import re
 import sys
 import timeit
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 from asv.data import classification, documents
+from measuring import with_peak_memory
 
 import fastsvm
 
@@ -73,18 +72,12 @@ def threads(requests=400):
             print(f"{count} thread(s), {size} row(s): {count * requests / seconds:.0f} requests/s")
 
 
-def megabytes(field):
-    return int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
-
-
 def batch_memory():
     model, _ = with_exact_support(fastsvm.SVC(), *classification(SUPPORT))
     for rows in (10**4, 10**5, 10**6, 10**7):
         X = np.random.default_rng(0).random((rows, 20), np.float32)
-        Path("/proc/self/clear_refs").write_text("5")  # resets the peak
-        before = megabytes("VmRSS")
-        output = model.predict(X).nbytes / 2**20
-        print(f"{rows} rows: peak {megabytes('VmHWM') - before:.1f} MB, output {output:.1f} MB")
+        output, peak = with_peak_memory(partial(model.predict, X))
+        print(f"{rows} rows: peak {peak:.1f} MB, output {output.nbytes / 2**20:.1f} MB")
 
 
 if __name__ == "__main__":

@@ -19,11 +19,29 @@ std::unique_ptr<Grid> Grid::find(const Encoding& encoding, Rows rows, Team& team
   if (grid->format.bits == 0) return {};
   if (grid->format.bits > 1) grid->largest = 255;
   grid->words = ceil_div(grid->columns * grid->format.bits, 32);
-  const double cycles = 1 + grid->format.cycles * grid->words;
+  grid->choose_method(rows);
   // The store also spares reading the original rows again, which counts where they are sparse.
-  const double rival = encoding.cycles<float>() * (encoding.walks<float>() ? 1.5 : 1);
-  if (cycles > rival || !grid->store(rows, team)) return {};
+  const double rival =
+      encoding.cycles<float>() * (encoding.walks<float>() && !grid->walks ? 1.5 : 1);
+  if (1 + grid->cycles > rival || !grid->store(rows, team)) return {};
   return grid;
+}
+
+// A walk takes longer for each word than a register tile, and has loops to start.
+void Grid::choose_method(Rows rows) {
+  cycles = format.cycles * words;
+  if (format.bits != 16) return;
+  constexpr Index kSample = 16;
+  std::vector<Word> row(words);
+  double used = 0;
+  for (Index k = 0; k < kSample; ++k) {
+    Sums sums;
+    quantise(*rows.matrix, rows.index[k * rows.size() / kSample], row.data(), sums);
+    used += static_cast<double>(words - std::ranges::count(row, Word{0})) / kSample;
+  }
+  const double walking = 10 + 1.5 * format.cycles * used;
+  walks = walking < cycles;
+  cycles = std::min(cycles, walking);
 }
 
 // The finest spacing among the distinct values of a sample.

@@ -38,10 +38,13 @@ class Grid {
   int largest = 0;  // level
   simd::WordFormat format{};
   Index columns = 0, words = 0;
+  bool walks = false;   // whether to visit only a source's non-zero words
+  double cycles = 0;    // for the dot products of one vector of targets
   double distance = 0;  // of the stored rows from the grid
 
  private:
   bool guess(Rows rows);
+  void choose_method(Rows rows);
   bool store(Rows rows, Team& team);
 
   const Matrix* matrix_ = nullptr;

@@ -20,8 +20,7 @@ class GridKernel : public Kernel<T> {
         fallback_(fallback),
         distances_(encoding.term == simd::Term::square),
         unit_(encoding.scale() * grid.step) {
-    const double cycles =
-        (grid.format.cycles * grid.words + 2) * 4 / sizeof(T) + encoding.link_cycles<T>();
+    const double cycles = (grid.cycles + 2) * 4 / sizeof(T) + encoding.link_cycles<T>();
     this->costs = {.value = nanoseconds_per_value<T>(cycles),
                    .row = 20.0 + grid.words,
                    .page = std::clamp<Index>(kPageBytes / 4 / grid.words, kRowPadding, 1024),
@@ -57,9 +56,28 @@ class GridKernel : public Kernel<T> {
         offset[s] = kernel.distances_ ? 2 * unflip - sums.squares : unflip;
         bias[s] = kernel.bias(sums);
       }
+      if (kernel.grid_.walks) list_entries(static_cast<std::int32_t>(kernel.grid_.words));
+    }
+
+    void list_entries(std::int32_t width) {
+      Index size = rows.size();
+      for (Index s = 0; s < rows.size(); ++s)
+        size += width - std::count(words[s], words[s] + width, Word{0});
+      entries = Buffer<simd::WordEntry>(size);
+      simd::WordEntry* next = entries.data();
+      for (Index s = 0; s < rows.size(); ++s) {
+        lists[s] = next;
+        for (std::int32_t place = 0; place < width; ++place) {
+          *next = {place, words[s][place]};
+          next += words[s][place] != 0;
+        }
+        *next++ = {width, 0};
+      }
     }
 
     const Word* words[kChunk];
+    Buffer<simd::WordEntry> entries;
+    const simd::WordEntry* lists[kChunk];
     Word offset[kChunk];
     T bias[kChunk];
     mutable std::mutex mutex;
@@ -112,12 +130,21 @@ class GridKernel : public Kernel<T> {
         return simd::Tile<T>{tile.rows, tile.count, tile.column + t,
                              std::min(width, tile.width - t)};
       };
-      for (Index t = 0; t < tile.width; t += floats_.strip) {
-        words_.dots(grid.format.bits,
-                    {&strips_[(first + t) * grid.words], chunk.words, grid.words, distances,
-                     &offsets_[first + t], chunk.offset, scale},
-                    part(t, floats_.strip));
-        for (Index u = t; u < std::min(t + floats_.strip, tile.width); u += ops_.strip) {
+      const Index step = floats_.strip * (grid.walks ? 2 : 1);
+      for (Index t = 0; t < tile.width; t += step) {
+        const simd::WordTile<T> in{&strips_[(first + t) * grid.words],
+                                   chunk.words,
+                                   grid.words,
+                                   distances,
+                                   &offsets_[first + t],
+                                   chunk.offset,
+                                   scale};
+        if (grid.walks) {
+          words_.walk(chunk.lists, in, part(t, step));
+        } else {
+          words_.dots(grid.format.bits, in, part(t, step));
+        }
+        for (Index u = t; u < std::min(t + step, tile.width); u += ops_.strip) {
           ops_.finish(kernel_.encoding_.link, kernel_.encoding_.degree, &bias_[first + u],
                       chunk.bias, part(u, ops_.strip));
         }

@@ -25,11 +25,19 @@ struct WordTile {
   T scale;
 };
 
+// A non-zero word of a source. A source's list rises, and ends with a place past the last word.
+struct WordEntry {
+  std::int32_t place;
+  Word word;
+};
+
 template <class T>
 struct WordOps {
   // The quickest format of this processor for integers up to `largest`; bits is 0 if it has none.
   WordFormat (*format)(int largest);
   void (*dots)(int bits, const WordTile<T>&, Tile<T>);
+  // The same in the 16-bit format, from each source's non-zero words, for up to two strips.
+  void (*walk)(const WordEntry* const* sources, const WordTile<T>&, Tile<T>);
 
   // levels = (x - origin) / step, rounded. Returns the largest distance from a level in
   // [0, largest], in steps.

@@ -62,6 +62,28 @@ XSIMD_INLINE Words load(const Word* at) {
   return Words::load_aligned(reinterpret_cast<const std::int32_t*>(at));
 }
 
+// Turns the dot products of source `s` with the targets from `t` on into their part of the tile.
+template <int V, class T>
+XSIMD_INLINE void store_sums(const Words (&sum)[V], const WordTile<T>& in, Index s, Index t,
+                             const Tile<T>& tile) {
+  constexpr Index L = kLanes<float>;
+  const T scale = in.scale;
+  const int doublings = in.doublings;
+  const Word* target_offset = in.target_offset + t;
+  const Words own(static_cast<std::int32_t>(in.source_offset[s]));
+  T* out = tile.rows[s] + tile.column + t;
+  unrolled<V>([&](auto v) {
+    const Words total = (sum[v] << doublings) + (load(target_offset + v * L) + own);
+    if constexpr (sizeof(T) == 4) {
+      (xsimd::to_float(total) * scale).store_unaligned(out + v * L);
+    } else {
+      alignas(64) std::int32_t totals[L];
+      total.store_aligned(totals);
+      for (Index k = 0; k < L; ++k) out[v * L + k] = totals[k] * scale;
+    }
+  });
+}
+
 // R sources from `s` on, against V vectors of targets from `t` on.
 template <int bits, int R, int V, class T>
 FASTSVM_FLATTEN void word_tile(const WordTile<T>& in, Index s, Index t, const Tile<T>& tile) {
@@ -81,23 +103,49 @@ FASTSVM_FLATTEN void word_tile(const WordTile<T>& in, Index s, Index t, const Ti
       unrolled<V>([&](auto v) { sum[r][v] = add_dot<bits>(sum[r][v], x[v], z); });
     });
   }
-  const T scale = in.scale;
-  const int doublings = in.doublings;
-  const Word* target_offset = in.target_offset + t;
-  unrolled<R>([&](auto r) {
-    const Words own(static_cast<std::int32_t>(in.source_offset[s + r]));
-    T* out = tile.rows[s + r] + tile.column + t;
-    unrolled<V>([&](auto v) {
-      const Words total = (sum[r][v] << doublings) + (load(target_offset + v * L) + own);
-      if constexpr (sizeof(T) == 4) {
-        (xsimd::to_float(total) * scale).store_unaligned(out + v * L);
-      } else {
-        alignas(64) std::int32_t totals[L];
-        total.store_aligned(totals);
-        for (Index k = 0; k < L; ++k) out[v * L + k] = totals[k] * scale;
+  unrolled<R>([&](auto r) { store_sums(sum[r], in, s + r, t, tile); });
+}
+
+template <int kStrips, class T>
+FASTSVM_FLATTEN void walk_strips(const WordEntry* const* sources, const WordTile<T>& in,
+                                 Tile<T> tile) {
+  constexpr int V = kStrips * kStripVectors;
+  const Word* const strips[] = {in.strip, in.strip + in.words * kWordStrip};
+  // A group of sources passes over as much of the strip as the first-level cache holds.
+  constexpr Index kGroup = 48, kBlock = 20'000 / sizeof(Word) / kWordStrip / kStrips;
+  for (Index first = 0; first < tile.count; first += kGroup) {
+    const Index count = tile.count - first < kGroup ? tile.count - first : kGroup;
+    Words sums[kGroup][V];
+    const WordEntry* next[kGroup];
+    for (Index s = 0; s < count; ++s) {
+      next[s] = sources[first + s];
+      unrolled<V>([&](auto v) { sums[s][v] = Words(0); });
+    }
+    for (Index end = 0; end < in.words;) {
+      end = in.words - end < kBlock ? in.words : end + kBlock;
+      for (Index s = 0; s < count; ++s) {
+        Words sum[V];
+        unrolled<V>([&](auto v) { sum[v] = sums[s][v]; });
+        const WordEntry* e = next[s];
+        for (; e->place < end; ++e) {
+          const Index place = e->place * kWordStrip;
+          const Words z(static_cast<std::int32_t>(e->word));
+          unrolled<V>([&](auto v) {
+            const Word* x = strips[v / kStripVectors] + place + v % kStripVectors * kLanes<float>;
+            sum[v] = add_dot<16>(sum[v], load(x), z);
+          });
+        }
+        next[s] = e;
+        unrolled<V>([&](auto v) { sums[s][v] = sum[v]; });
       }
-    });
-  });
+    }
+    for (Index s = 0; s < count; ++s) store_sums(sums[s], in, first + s, 0, tile);
+  }
+}
+
+template <class T>
+void walk(const WordEntry* const* sources, const WordTile<T>& in, Tile<T> tile) {
+  (tile.width > kWordStrip ? walk_strips<2, T> : walk_strips<1, T>)(sources, in, tile);
 }
 
 template <class T>
@@ -144,7 +192,7 @@ double round_to_levels(const T* __restrict x, Index n, double origin, double ste
 
 }  // namespace
 
-FASTSVM_PROVIDE(WordOps<float>, {format, dots<float>, round_to_levels<float>})
-FASTSVM_PROVIDE(WordOps<double>, {format, dots<double>, round_to_levels<double>})
+FASTSVM_PROVIDE(WordOps<float>, {format, dots<float>, walk<float>, round_to_levels<float>})
+FASTSVM_PROVIDE(WordOps<double>, {format, dots<double>, walk<double>, round_to_levels<double>})
 
 }  // namespace fastsvm::simd

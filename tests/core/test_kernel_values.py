@@ -37,11 +37,21 @@ def draw(layout, rows, rng):
         "rare features": lambda: sparse(1500, 1 / np.arange(1, 1501)),
         "bits": lambda: 1.0 * (rng.random((rows, 77)) < 0.4),
         "bytes": lambda: rng.choice([0, 1, 77, 128, 254, 255], (rows, 131)) / 255,
+        "walked bytes": lambda: np.ceil(255 * sparse(333, 0.33)),
         "offset grid": lambda: 1.0 + rng.integers(0, 4, (rows, 61)),
     }[layout]()
 
 
-LAYOUTS = ["dense", "wide", "walked", "rare features", "bits", "bytes", "offset grid"]
+LAYOUTS = [
+    "dense",
+    "wide",
+    "walked",
+    "rare features",
+    "bits",
+    "bytes",
+    "walked bytes",
+    "offset grid",
+]
 FORMS = {
     "rows": np.ascontiguousarray,
     "columns": np.asfortranarray,

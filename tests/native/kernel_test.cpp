@@ -79,6 +79,7 @@ void check_kernel_solver() {
       {"inverted index", {Kind::rbf, 0.1}, 1207, 3000, 0.01, 0, true, 1},
       {"bits", {Kind::rbf, 0.05}, 700, 70, 0.6, 1, true, 1},
       {"bytes", {Kind::rbf, 1e-5}, 700, 45, 0.9, 255, false, 1},
+      {"bytes, walked", {Kind::rbf, 1e-6}, 400, 701, 0.35, 255, false, 1},
       {"bytes, polynomial", {Kind::poly, 1e-3, 1, 3}, 300, 45, 0.9, 9, false, 1},
       {"sigmoid", {Kind::sigmoid, 0.5, -1}, 250, 7, 1, 0, false, 1},
       {"linear", {Kind::linear}, 1500, 11, 0.5, 0, true, 1},

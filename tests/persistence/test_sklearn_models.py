@@ -122,3 +122,17 @@ def test_a_converted_linear_model_starts_warm():
     X, y = blobs(90, 3)
     model = from_sklearn(svm.LinearSVC().fit(X, y)).set_params(warm_start=True, C=2).fit(X, y)
     assert_allclose(model.coef_, fastsvm.LinearSVC(C=2).fit(X, y).coef_, atol=1e-4)
+
+
+def test_two_classes_whose_support_vectors_are_not_grouped():
+    X, y = blobs(60, 2)
+    theirs = svm.SVC().fit(X, y)
+    expected, mixed = theirs.decision_function(X), np.argsort(theirs.support_)
+    theirs.support_, theirs.support_vectors_ = (
+        theirs.support_[mixed],
+        theirs.support_vectors_[mixed],
+    )
+    theirs._dual_coef_ = theirs._dual_coef_[:, mixed]
+    assert (np.diff(y[theirs.support_]) < 0).any()
+    assert_allclose(from_sklearn(theirs).decision_function(X), expected, atol=1e-12)
+    assert fastsvm.diagnose(theirs, X, y, tol=2e-3).optimal

@@ -124,14 +124,18 @@ def _copy_attributes(source: Any, target: Any, names: tuple[str, ...]) -> None:
 def _model_of(theirs: Any, ours: KernelSVM) -> Model:
     name, support = kernel_name(theirs.kernel), theirs.support_.astype(np.int64)
     kernel = Kernel(name, float(theirs._gamma), float(theirs.coef0), int(theirs.degree))
-    vectors = None
+    coef = theirs._dual_coef_
+    coef = coef.toarray() if _checks.is_sparse(coef) else coef
+    order = np.arange(len(support))
+    if is_classifier(theirs) and len(coef) == 1:
+        # oneDAL's subclasses do not group two classes' support vectors, but the signs tell.
+        order = np.argsort(coef[0] < 0, kind="stable")
+    support, coef, vectors = support[order], coef.take(order, axis=1), None
     if name == "callable":
         kernel = Kernel(name, source=theirs.kernel)
         vectors = _checks.take_rows(getattr(theirs, _TRAINING_SAMPLES), support)
     elif name != "precomputed":
-        vectors = theirs.support_vectors_.copy()
-    coef = theirs._dual_coef_
-    coef = coef.toarray() if _checks.is_sparse(coef) else coef.copy()
+        vectors = theirs.support_vectors_[order]
     model = Model(
         ours._settings(),
         kernel,
