@@ -82,6 +82,12 @@ def load(args):
     return X, y, X_test
 
 
+def mended(model, X):
+    """oneDAL gives sparse support vectors the wrong shape, which the audit would refuse."""
+    model.support_vectors_ = X[model.support_]
+    return model
+
+
 def measure(contender, estimator, parameters, X, y, X_test):
     module, dtype, settings = (CONTENDERS | VARIANTS)[contender]
     X_fit, X_test = X.astype(dtype), X_test.astype(dtype)
@@ -89,6 +95,7 @@ def measure(contender, estimator, parameters, X, y, X_test):
     fit, megabytes = with_peak_memory(lambda: seconds(lambda: model.fit(X_fit, y)))
     predict = seconds(lambda: model.predict(X_test))
     work = getattr(model, "n_kernel_values_", np.nan) / len(y) / len(model.support_)
+    model = model if module == "fastsvm" else mended(model, X_fit)
     return Figures(fit, predict, fastsvm.diagnose(model, X_fit, y).kkt_violation, megabytes, work)
 
 
