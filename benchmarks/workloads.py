@@ -65,9 +65,12 @@ def main():
     os.chdir(args.folder)
     ratios = {}
     for name, (peer, command) in WORKLOADS.items():
-        runs = peers.compare(peers.parse(command.split()), ["fastsvm", "one-thread", peer])
-        ours, alone, theirs = (figures for _, figures in runs)
-        fit, predict = ratios[name] = theirs.fit / ours.fit, theirs.predict / ours.predict
+        # Where scikit-learn fits faster, oneDAL may still predict faster.
+        contenders = ["fastsvm", "one-thread", peer] + ["onedal-f32"] * (peer == "sklearn")
+        runs = peers.compare(peers.parse(command.split()), contenders)
+        ours, alone, theirs, *others = (figures for _, figures in runs)
+        quickest = min(figures.predict for figures in (theirs, *others))
+        fit, predict = ratios[name] = theirs.fit / ours.fit, quickest / ours.predict
         print(
             f"| {name} | {ours.fit:.3g} | {ours.violation:.4f} | {peer} | {theirs.fit:.3g} "
             f"| {theirs.violation:.4f} | {fit:.1f} | {predict:.1f} | {alone.fit / ours.fit:.2f} "

@@ -57,7 +57,13 @@ class Gram {
   class LinearProduct;
 
   template <class T>
-  RowCache<T>* cache() const;
+  RowCache<T>* cache() const {
+    if constexpr (sizeof(T) == 4) {
+      return single_cache_.get();
+    } else {
+      return double_cache_.get();
+    }
+  }
   // An explicit w serves the linear kernel, unless it would be far larger than the data.
   bool uses_weights() const { return kernels_.linear() && x_.columns <= 100'000 + x_.stored(); }
   bool wants_whole_matrix(Index cache_bytes, Indices classes) const;
