@@ -1,16 +1,14 @@
 """What the kernel estimators' features and checkpoints cost, on generated data."""
 
 import copy
-import sys
 import tempfile
 import timeit
 from functools import partial
 from pathlib import Path
 
-from fastsvm import SVC
+from asv import data
 
-sys.path.append(str(Path(__file__).parent / "asv"))
-import data
+from fastsvm import SVC
 
 
 def seconds(work):

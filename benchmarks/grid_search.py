@@ -7,17 +7,13 @@ array, unless under a twentieth of it is non-zero. The peer needs the package sc
 """
 
 import argparse
-import sys
 import time
-from pathlib import Path
 
 import numpy as np
+from asv import data
 from sklearn import model_selection
 
 import fastsvm
-
-sys.path.append(str(Path(__file__).parent / "asv"))
-import data
 
 
 def load(path, rows):

@@ -10,18 +10,15 @@ oneDAL needs the package scikit-learn-intelex.
 import argparse
 import importlib
 import itertools
-import sys
 import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
+from asv import data
 from measuring import in_fresh_process, with_peak_memory
 
 import fastsvm
-
-sys.path.append(str(Path(__file__).parent / "asv"))
-import data
 
 MEGABYTE = 1 << 20
 SPREAD = {8: 6.0, 54: 4.0}

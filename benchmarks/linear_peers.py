@@ -12,16 +12,13 @@ import sys
 import time
 import warnings
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import scipy.sparse as sp
+from asv import data
 from sklearn import linear_model, svm
 
 import fastsvm
-
-sys.path.append(str(Path(__file__).parent / "asv"))
-import data
 
 THREADS = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
 PASSES = [1, 2, 3, 4, 6, 8, 10, 12, 14, 16, 20, 24, 32, 48, 64]

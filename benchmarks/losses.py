@@ -7,10 +7,9 @@ python benchmarks/losses.py intercept   fit_intercept=False beside True
 
 import argparse
 import math
-import sys
 import time
-from pathlib import Path
 
+from asv import data
 from measuring import in_fresh_process, with_peak_memory
 from scipy.linalg.blas import dsymv
 from scipy.optimize import minimize
@@ -20,9 +19,6 @@ from sklearn.metrics.pairwise import rbf_kernel
 
 from fastsvm import SVC, SVR, KernelClassifier, KernelRegressor, NuSVC, diagnose
 from fastsvm.losses.functions import select_loss
-
-sys.path.append(str(Path(__file__).parent / "asv"))
-import data
 
 SMOOTH = {
     "squared": KernelRegressor(),

@@ -13,20 +13,16 @@ import ast
 import importlib
 import importlib.util
 import statistics
-import sys
 import time
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import sklearn.svm
+from asv import data
 from measuring import in_fresh_process, with_peak_memory
 from sklearn.preprocessing import StandardScaler
 
 import fastsvm
-
-sys.path.append(str(Path(__file__).parent / "asv"))
-import data
 
 # Name -> module, input type and settings.
 CONTENDERS = {
