@@ -90,7 +90,7 @@ def train_task(
     entries, intercepts, records, sigmoids = [], [], [], []
     try:
         gram = make_gram(settings, kernel, X, task) if gram is None else gram
-        fold_gram = gram  # calibration's folds are not worth saving
+        plain_gram = gram  # for seeds and folds, which must not touch the checkpoint
         if settings.checkpoint is not None:
             from ._checkpoint import CheckpointedGram
 
@@ -109,7 +109,7 @@ def train_task(
                     restart(duals, _carried_over(start, settings, problems, duals))
                 rough = None
                 if start is None and is_worth_seeding(settings, problems):
-                    rough = seed(settings, gram, problems, duals, spread, progress.control())
+                    rough = seed(settings, plain_gram, problems, duals, spread, progress.control())
                 solutions = _solve(settings, gram, duals, progress, history, folds is not None)
                 solutions = _with_costs(solutions, rough)
                 progress.advance(problems.size)
@@ -121,7 +121,7 @@ def train_task(
             if folds is not None:
                 batch = problems, answer, solutions
                 sigmoids.append(
-                    _probability.calibrate(settings, fold_gram, task, *batch, folds, progress)
+                    _probability.calibrate(settings, plain_gram, task, *batch, folds, progress)
                 )
             used = answer.coef.nonzero()[0]
             entries.append((problems.slots[used], problems.samples[used], answer.coef[used]))
@@ -129,7 +129,7 @@ def train_task(
             records.append(_record(solutions, answer))
     except OverflowError as error:
         raise kernel.explain(error) from error.__cause__
-    del gram, fold_gram  # free the cache before the support vectors are copied
+    del gram, plain_gram  # free the cache before the support vectors are copied
 
     model = _assemble(settings, kernel, X, task, _joined(entries), np.concatenate(intercepts))
     model.record = _joined_records(records)

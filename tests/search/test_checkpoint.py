@@ -7,6 +7,7 @@ import sys
 import numpy as np
 import pytest
 import scipy.sparse as sp
+from estimator_cases import blobs
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.exceptions import ConvergenceWarning
@@ -207,3 +208,12 @@ def test_a_search_keeps_the_checkpoint_for_its_refit(tmp_path):
     model = SVC(checkpoint=tmp_path / "fit", probability=True, random_state=0)
     search = fastsvm.GridSearchCV(model, {"C": [1, 10]}, error_score="raise").fit(X, labels)
     assert search.best_estimator_.fit(X, labels).n_iter_.sum() <= 2
+
+
+@pytest.mark.parametrize("name", ["NuSVC", "OneClassSVM"])
+def test_a_seeded_problem_resumes_too(name, tmp_path):
+    X, y = blobs(4000, 2, features=8, distance=0.7)
+    model = getattr(fastsvm, name)(gamma=0.5, checkpoint=tmp_path / "fit.ckpt")
+    first = np.sum(model.fit(X, y).n_iter_)
+    # All that is left is the rough model, which takes at most a step for every ten rows.
+    assert np.sum(model.fit(X, y).n_iter_) <= min(first - 1, len(X) // 10)
