@@ -58,7 +58,8 @@ void SharedBlock<T>::add_change(const double* from, const double* to, double* fi
 
 template <class T>
 Solution SharedBlock<T>::solve(const Problem& problem, double tol, Index most_steps) const {
-  Buffer<T> rounded(3 * size_, T{0});
+  Buffer<T> gradient(size_, T{0});
+  Buffer<simd::Tag<T>> tags(2 * size_);
   Buffer<double> exact(4 * size_, 0.0);
   double *value = &exact[0], *lower = &exact[size_], *upper = &exact[2 * size_];
   double* fitted = &exact[3 * size_];
@@ -71,8 +72,8 @@ Solution SharedBlock<T>::solve(const Problem& problem, double tol, Index most_st
 
   simd::Subproblem<T> p{};
   p.groups = 1, p.starts[1] = size_;
-  p.q = q_.rows(), p.diagonal = diagonal_.data(), p.gradient = &rounded[0];
-  p.rise_barrier = &rounded[size_], p.fall_barrier = &rounded[2 * size_];
+  p.q = q_.rows(), p.diagonal = diagonal_.data(), p.gradient = gradient.data();
+  p.rise_tag = &tags[0], p.fall_tag = &tags[size_];
   p.value = value, p.lower = lower, p.upper = upper;
   p.least_curvature = std::max(static_cast<T>(largest_kernel_) * std::numeric_limits<T>::epsilon(),
                                std::sqrt(std::numeric_limits<T>::min()));
@@ -85,7 +86,7 @@ Solution SharedBlock<T>::solve(const Problem& problem, double tol, Index most_st
     for (Index k = 0; k < count_; ++k) {
       p.gradient[k] = static_cast<T>(fitted[k] + problem.linear[k] - solution.multipliers[0]);
     }
-    for (Index k = 0; k < size_; ++k) p.set_barriers(k);
+    for (Index k = 0; k < size_; ++k) p.set_tags(k);
     const Index allowed = most_steps - solution.iterations;
     solution.iterations += simd::ops<simd::SmoOps<T>>().run(p, kOvershoot * tol, allowed).steps;
     add_change(problem.beta, value, fitted);

@@ -157,7 +157,7 @@ class FreeSet {
     if (!(decrease > 0 && decrease < kInfinity)) return 0;
     gradient_ = std::move(next);
     std::ranges::transform(gradient_, p_.gradient, [](double g) { return static_cast<T>(g); });
-    for (Index i = 0; i < size_; ++i) p_.value[slots_[i]] = value[i], p_.set_barriers(slots_[i]);
+    for (Index i = 0; i < size_; ++i) p_.value[slots_[i]] = value[i], p_.set_tags(slots_[i]);
     return decrease;
   }
 

@@ -6,6 +6,8 @@
 namespace fastsvm {
 namespace {
 
+static_assert(kLargestWorkingSet + 3 * simd::kGroupPadding <= simd::kPlaces);
+
 constexpr Index kPadding = -1, kSlack = -2;
 
 // The members with each group padded to whole vectors by variables that cannot move.
@@ -70,6 +72,18 @@ std::vector<double> fitted_changes(const std::vector<Member>& slots, const simd:
   return changes;
 }
 
+template <class T>
+double count_free(const simd::Subproblem<T>& p) {
+  double free = 0;
+  for (Index k = 0; k < p.starts[p.groups]; ++k) free += p.free(k);
+  return free;
+}
+
+// Nanoseconds for a factorisation, and for steps that fix a tenth of the free variables.
+double newton_price(double free) {
+  return newton_setup_cost(free) + 0.1 * free * newton_step_cost(free);
+}
+
 }  // namespace
 
 InnerResult InnerSolver::solve(Gram& gram, std::vector<Member>& members, Precision precision,
@@ -91,12 +105,13 @@ InnerResult InnerSolver::solve_in(Gram& gram, std::vector<Member>& members, RowB
   gram.block<T>(samples, q, team_);
   apply_signs(slots, q);
 
-  Buffer<T> rounded(4 * size);
+  Buffer<T> rounded(2 * size);
+  Buffer<simd::Tag<T>> tags(2 * size);
   Buffer<double> exact(3 * size);
   T* diagonal = &rounded[0];
   double *lower = &exact[size], *upper = &exact[2 * size];
   p.q = q.rows(), p.diagonal = diagonal, p.gradient = &rounded[size];
-  p.rise_barrier = &rounded[2 * size], p.fall_barrier = &rounded[3 * size];
+  p.rise_tag = &tags[0], p.fall_tag = &tags[size];
   p.value = &exact[0], p.lower = lower, p.upper = upper;
 
   // Only differences of gradients within a group matter. Measuring them from near the multiplier
@@ -117,7 +132,7 @@ InnerResult InnerSolver::solve_in(Gram& gram, std::vector<Member>& members, RowB
     diagonal[k] = q[k][k];
     p.gradient[k] = static_cast<T>(m.gradient - origin[m.group]);
     p.value[k] = m.value, lower[k] = m.lower, upper[k] = m.upper;
-    p.set_barriers(k);
+    p.set_tags(k);
     const double kernel = std::isfinite(diagonal[k]) ? std::abs(diagonal[k]) : kInfinity;
     result.largest_kernel = std::max(result.largest_kernel, kernel);
     if (kernel > 0) smallest_kernel = std::min(smallest_kernel, kernel);
@@ -140,16 +155,19 @@ InnerResult InnerSolver::solve_in(Gram& gram, std::vector<Member>& members, RowB
 }
 
 // Bursts of SMO earn time for Newton's method, at a rate that follows how the two compared last
-// time.
+// time. A burst starts without momentum, so it lasts until Newton's method is paid for.
 template <class T>
 void InnerSolver::optimise(const simd::Subproblem<T>& p, const InnerGoal& goal,
                            InnerResult& result) {
-  const Index size = p.starts[p.groups], burst = 2 * size;
-  const double step_cost = 60 + 0.075 * sizeof(T) * size;
+  const Index size = p.starts[p.groups];
+  const double step_cost = 50 + 0.07 * sizeof(T) * size;
   const auto wants_more = [&] {
     return result.nanoseconds < goal.nanoseconds && result.decrease < goal.decrease;
   };
   do {
+    const double owed = newton_price(count_free(p)) - newton_credit_;
+    const double length = std::min(owed / newton_share_, goal.nanoseconds - result.nanoseconds);
+    const auto burst = static_cast<Index>(std::max(length / step_cost, 2.0 * size));
     const Index allowed = std::min(burst, goal.steps - result.steps);
     const simd::SmoResult smo = simd::ops<simd::SmoOps<T>>().run(p, goal.tolerance, allowed);
     result.steps += smo.steps;
@@ -158,11 +176,10 @@ void InnerSolver::optimise(const simd::Subproblem<T>& p, const InnerGoal& goal,
     if (smo.steps < burst || result.steps == goal.steps) return;
     team_.check();
 
-    newton_credit_ += newton_share_ * burst * step_cost;
-    double free = 0;
-    for (Index k = 0; k < size; ++k) free += p.free(k);
+    newton_credit_ += newton_share_ * (burst + 1) * step_cost;
+    const double free = count_free(p);
+    if (newton_credit_ < newton_price(free)) continue;
     const double setup = newton_setup_cost(free), each = newton_step_cost(free);
-    if (newton_credit_ < setup + each * free * 0.1) continue;
     const NewtonResult newton =
         newton_on_free(p, static_cast<Index>(4 + 4 * newton_credit_ / each), team_);
     const double cost = setup + newton.steps * each;
