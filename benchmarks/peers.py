@@ -17,6 +17,7 @@ import time
 from typing import NamedTuple
 
 import numpy as np
+import scipy.sparse as sp
 import sklearn.svm
 from asv import data
 from measuring import in_fresh_process, with_peak_memory
@@ -80,7 +81,8 @@ def load(args):
 
 def mended(model, X):
     """oneDAL gives sparse support vectors the wrong shape, which the audit would refuse."""
-    model.support_vectors_ = X[model.support_]
+    if sp.issparse(X):
+        model.support_vectors_ = X[model.support_]
     return model
 
 

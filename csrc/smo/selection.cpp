@@ -1,6 +1,12 @@
 #include "smo/selection.hpp"
 
 namespace fastsvm {
+namespace {
+
+// Below this, rounds are so many that their fixed costs outweigh what the blocks save.
+constexpr Index kSmallWorkingSet = 700;
+
+}  // namespace
 
 // Without constraints the multiplier is 0, as if each group had a free variable with gradient 0.
 Gap::Gap(const Survey& survey, int groups, bool constrained) {
@@ -18,13 +24,17 @@ Gap::Gap(const Survey& survey, int groups, bool constrained) {
   margin = groups == 2 ? (multipliers[0] - multipliers[1]) / 2 : multipliers[0];
 }
 
-// Free variables are strongly coupled, and converge far faster together than in turns, so a working
-// set holds them all if it can. Its block costs members², and should stay near the processor.
-Plan::Plan(Index active, Index free, int groups) {
-  const Index newcomers = std::min(kLargestWorkingSet / 2, 224 + free * 3 / 10);
-  members = std::min(kLargestWorkingSet, newcomers * 6 / 5 + free);
-  everything = active <= std::min(kLargestWorkingSet, 4 * members);
-  if (everything) members = active;
+// Free variables are coupled, and converge faster together than in turns, so a working set holds
+// them all if it can. But its block costs members², against members × active for the update that
+// follows. Where the coupling is weak, it is kept to a small share of the active variables.
+Plan::Plan(Index active, Index free, int groups, const LastRound& last) {
+  const Index wanted = 224 + free * 3 / 10 + last.settled;
+  everything = active <= std::min(kLargestWorkingSet, 4 * (wanted * 6 / 5 + free));
+  const double share = last.visits * last.visits / 10;
+  const auto most =
+      static_cast<Index>(std::clamp<double>(share * active, kSmallWorkingSet, kLargestWorkingSet));
+  const Index newcomers = std::min(most / 2, wanted);
+  members = everything ? active : std::min(most, newcomers * 6 / 5 + free);
   candidates = everything ? active : newcomers / (2 * groups);
 }
 

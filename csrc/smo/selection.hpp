@@ -14,9 +14,14 @@ struct Gap {
   Multipliers multipliers{};
 };
 
+struct LastRound {
+  Index settled = 0;  // support vectors gained on a bound, where they cost no further work
+  double visits = 1;  // steps that a variable took part in, on average, if it moved at all
+};
+
 // How large the next working set should be.
 struct Plan {
-  Plan(Index active_variables, Index free_variables, int groups);
+  Plan(Index active_variables, Index free_variables, int groups, const LastRound& last);
 
   Index members;
   Index candidates;  // to survey, for each group and side

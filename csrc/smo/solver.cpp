@@ -104,13 +104,18 @@ class Solver {
     solution_.objective -= result.decrease;
     if (result.moved == 0) return give_up();
 
+    const Index before = bounded();
     shard_.move(members, result);
+    last_round_ = {std::max<Index>(0, bounded() - before), 2.0 * result.steps / result.moved};
     selection_.remember(members);
     fresh_ = false;
     return {};
   }
 
-  Plan plan() const { return Plan(shard_.active_variables(), shard_.free(), shard_.groups()); }
+  Index bounded() const { return shard_.support() - shard_.free(); }
+  Plan plan() const {
+    return Plan(shard_.active_variables(), shard_.free(), shard_.groups(), last_round_);
+  }
 
   Index steps_left() const {
     return stopping_.max_iter >= 0 ? stopping_.max_iter - solution_.iterations : patience_;
@@ -177,6 +182,7 @@ class Solver {
   Selection selection_;
   InnerSolver inner_;
   Solution solution_;
+  LastRound last_round_;
 
   double largest_kernel_ = 0;
   bool fresh_ = false;      // Kβ has been recomputed in float64 since the last move
