@@ -6,11 +6,23 @@ namespace fastsvm {
 namespace {
 
 // Nanoseconds to fetch one value from the middle of a cached row.
-constexpr double kMirrorCost = 5;
+constexpr double kMirrorCost = 4;
+
+// And to write one to a place of its own.
+constexpr double kScatterCost = 0.6;
 
 // A row is computed whole once requests for parts of it add up to this share of it. Parts are paid
 // for twice if the row stays a support vector, as most do, so the share is well below a half.
 constexpr float kAdmission = 1.0f / 6;
+
+// `all`, with `some` of them moved to the front. Each is below `limit`.
+std::vector<Index> put_first(Indices some, Indices all, Index limit) {
+  std::vector<char> moved(limit);
+  for (Index k : some) moved[k] = true;
+  std::vector<Index> order(some.begin(), some.end());
+  std::ranges::copy_if(all, std::back_inserter(order), [&](Index k) { return !moved[k]; });
+  return order;
+}
 
 }  // namespace
 
@@ -69,13 +81,15 @@ struct RowCache<T>::Shelf {
 
 template <class T>
 RowCache<T>::RowCache(const Kernel<T>& kernel, const Matrix& x, const Segments& segments,
-                      std::atomic<Index>& budget, std::atomic<Index>& computed, float* roughness)
+                      std::atomic<Index>& budget, std::atomic<Index>& computed, float* roughness,
+                      bool keep)
     : kernel_(kernel),
       x_(x),
       segments_(segments),
       budget_(budget),
       computed_(computed),
       roughness_(roughness),
+      keep_(keep),
       shelves_(segments.members.size()) {}
 
 template <class T>
@@ -155,11 +169,11 @@ void RowCache<T>::borrow_run(Indices sources, const Run& run, Index r, bool eage
   for (Index s = 0; s < std::ssize(sources); ++s) lease.complete_[s] &= lease.row(s, r) != nullptr;
   if (filled.empty()) return;
   if (!shelf.targets)
-    shelf.targets.emplace(kernel_, Rows{&x_, members}, team.size(), true, roughness_);
+    shelf.targets.emplace(kernel_, Rows{&x_, members}, team.size(), keep_, roughness_);
   lock.unlock();
 
   // If this is interrupted the rows never become ready, and are recycled like any stale row.
-  if (kernel_.symmetric && kernel_.costs.value > kMirrorCost) {
+  if (kernel_.symmetric && kernel_.costs.value > 2 * kScatterCost) {
     for (const Run& part : runs_of(filled, segments_)) {
       fill_with_mirror(run.segment, Indices(filled).subspan(part.first, part.last - part.first),
                        rows.data() + part.first, team);
@@ -173,13 +187,13 @@ void RowCache<T>::borrow_run(Indices sources, const Run& run, Index r, bool eage
 
 template <class T>
 void RowCache<T>::fill(Index segment, Indices samples, T* const* rows, Team& team) {
-  Targets<T>& targets = *shelves_[segment].targets;
-  targets.write(Sources<T>(kernel_, {&x_, samples}, team), rows, team);
-  computed_ += std::ssize(samples) * targets.size();
+  computed_ +=
+      shelves_[segment].targets->write(Sources<T>(kernel_, {&x_, samples}, team), rows, team);
 }
 
 // For samples of one segment. A target whose own row for that segment is cached has its values
-// there already. Using them means packing the other targets afresh, which has to be worth it.
+// there already, and the samples' values against each other come in equal pairs. Using that means
+// packing the other targets afresh, which has to be worth it.
 template <class T>
 void RowCache<T>::fill_with_mirror(Index segment, Indices samples, T* const* rows, Team& team) {
   const Index home = segments_.of[samples[0]], count = std::ssize(samples);
@@ -198,16 +212,19 @@ void RowCache<T>::fill_with_mirror(Index segment, Indices samples, T* const* row
       mirrors.rows_.push_back(slot.row);
     }
   }
-  const double saved = known.size() * count * (kernel_.costs.value - kMirrorCost);
-  if (saved <= unknown.size() * (2 * kernel_.costs.row + count / 2.0)) {
+  const Index shared = home == segment ? count : 0;
+  const double value = kernel_.costs.value, packing = keep_ ? 2 * kernel_.costs.row : 0;
+  const double saved = count * (known.size() * (value - kMirrorCost) + shared * value / 2);
+  if (saved <= unknown.size() * (packing + count * kScatterCost)) {
     return fill(segment, samples, rows, team);
   }
-  std::vector<Index> others(unknown.size()), columns(count);
-  std::ranges::transform(unknown, others.begin(), [&](Index place) { return members[place]; });
+  std::vector<Index> columns(count);
   std::ranges::transform(samples, columns.begin(), [&](Index i) { return segments_.place[i]; });
-  Targets<T>(kernel_, {&x_, others}, team.size(), false, roughness_)
-      .scatter(Sources<T>(kernel_, {&x_, samples}, team), rows, unknown, team);
-  computed_ += count * std::ssize(others);
+  if (shared > 0) unknown = put_first(columns, unknown, std::ssize(members));
+  std::vector<Index> others(unknown.size());
+  std::ranges::transform(unknown, others.begin(), [&](Index place) { return members[place]; });
+  computed_ += Targets<T>(kernel_, {&x_, others}, team.size(), false, roughness_)
+                   .scatter(Sources<T>(kernel_, {&x_, samples}, team), shared, rows, unknown, team);
   mirror<T>(mirrors.rows_, known, {rows, samples.size()}, columns, team);
 }
 

@@ -64,9 +64,10 @@ class RowCache {
     RowCache& cache_;
   };
 
-  // `budget` is the bytes left, shared with the cache of the other precision.
+  // `budget` is the bytes left, shared with the cache of the other precision. The last two are
+  // as for Targets.
   RowCache(const Kernel<T>& kernel, const Matrix& x, const Segments& segments,
-           std::atomic<Index>& budget, std::atomic<Index>& computed, float* roughness);
+           std::atomic<Index>& budget, std::atomic<Index>& computed, float* roughness, bool keep);
   ~RowCache();
 
   // Finds the rows of `sources` for a caller who needs the runs of `use`. A missing row is computed
@@ -87,6 +88,7 @@ class RowCache {
   const Segments& segments_;
   std::atomic<Index>&budget_, &computed_;
   float* const roughness_;
+  const bool keep_;
   std::mutex mutex_;  // guards everything below
   std::vector<Shelf> shelves_;
   Index clock_ = 0;

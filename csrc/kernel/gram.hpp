@@ -64,8 +64,20 @@ class Gram {
       return double_cache_.get();
     }
   }
+  // Where pages record each row's roughness, which only float has.
+  template <class T>
+  float* roughness_table() {
+    return sizeof(T) == 4 ? roughness_.data() : nullptr;
+  }
+  // Whether this many targets may stay packed. Packing one again costs about as much as fifty of
+  // its values, so a small cache has better uses for the memory.
+  template <class T>
+  bool keeps(Index targets) const {
+    return targets * kernels_.in<T>().costs.bytes <= most_kept_;
+  }
   // An explicit w serves the linear kernel, unless it would be far larger than the data.
   bool uses_weights() const { return kernels_.linear() && x_.columns <= 100'000 + x_.stored(); }
+  Index bytes_for_rows(Index cache_bytes) const;
   bool wants_whole_matrix(Index cache_bytes, Indices classes) const;
 
   const Matrix x_;
@@ -74,6 +86,7 @@ class Gram {
   const bool whole_, single_;
   const Segments segments_;
   std::vector<float> roughness_;
+  const Index most_kept_;  // bytes
   std::atomic<Index> budget_, computed_{0};
   std::unique_ptr<RowCache<float>> single_cache_;
   std::unique_ptr<RowCache<double>> double_cache_;

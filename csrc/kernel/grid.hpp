@@ -34,6 +34,8 @@ class Grid {
   // The stored form of one of the rows that the grid was found from, or null.
   const simd::Word* stored(const Matrix& matrix, Index row, Sums& sums) const;
 
+  Index bytes() const { return words_.size() * Index{sizeof(simd::Word)}; }
+
   double origin = 0, step = 1;
   int largest = 0;  // level
   simd::WordFormat format{};

@@ -23,6 +23,7 @@ class GridKernel : public Kernel<T> {
     const double cycles = (grid.cycles + 2) * 4 / sizeof(T) + encoding.link_cycles<T>();
     this->costs = {.value = nanoseconds_per_value<T>(cycles),
                    .row = 20.0 + grid.words,
+                   .bytes = 4 * (4 + grid.words),
                    .page = std::clamp<Index>(kPageBytes / 4 / grid.words, kRowPadding, 1024),
                    .whole_pages = false};
     this->symmetric = true;

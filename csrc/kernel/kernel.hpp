@@ -60,6 +60,9 @@ inline void require_finite(const double* values, Index count) {
 // Sources are prepared, and their contributions summed in T, this many at a time.
 inline constexpr Index kChunk = 48;
 
+// A product prepares about this many bytes of sources at a time.
+inline constexpr Index kBatchBytes = 8 << 20;
+
 // Rows of kernel values are padded to a multiple of this: the widest strip of any SIMD level.
 inline constexpr Index kRowPadding = 64;
 
@@ -92,6 +95,7 @@ class Kernel {
   struct Costs {
     double value;      // to compute one value
     double row;        // to prepare one source or target
+    Index bytes;       // that one of them then takes
     Index page;        // the most targets that a page should hold
     bool whole_pages;  // compute() should be given whole pages, not strips of them
   };

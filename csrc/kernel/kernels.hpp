@@ -26,6 +26,7 @@ class Kernels {
     return *std::get<Choices<T>>(kernels_).general;
   }
   bool has_single() const { return std::get<Choices<float>>(kernels_).general != nullptr; }
+  Index stored_bytes() const { return grid_ ? grid_->bytes() : 0; }
   bool linear() const { return spec.kind == KernelSpec::Kind::linear; }
 
   const KernelSpec spec;

@@ -219,6 +219,7 @@ class PackedKernel : public Kernel<T> {
         .value = nanoseconds_per_value<T>(cycles) + 2 * encoding.rare_matches +
                  1.4 * encoding.has_rare(),
         .row = 20 + encoding.common_count / 2.0 + 10 * encoding.rare_entries,
+        .bytes = std::lround(sizeof(T) * (2 + encoding.common_count + 4 * encoding.rare_entries)),
         .page = encoding.has_rare() ? 2048 : std::clamp<Index>(fitting, kRowPadding, 1024),
         .whole_pages = encoding.has_rare()};
     this->symmetric = encoding.term != Term::chi;

@@ -19,17 +19,28 @@ class Gram::KernelProduct : public Product {
       : gram_(gram),
         kernel_(gram.kernels_.in<T>()),
         rows_(std::move(rows)),
-        targets_(kernel_, {&gram.x_, rows_}, team.size(), reused,
-                 sizeof(T) == 4 ? gram.roughness_.data() : nullptr, widest_page()) {
+        targets_(kernel_, {&gram.x_, rows_}, team.size(),
+                 reused && gram.keeps<T>(std::ssize(rows_)), gram.roughness_table<T>(),
+                 widest_page()) {
     // Float64 values that only check float ones are not wanted again.
     if (!gram.cache<T>() || (sizeof(T) == 8 && gram.single_ && !reused)) return;
     in_cache_.emplace(*gram.cache<T>(), rows_, gram.segments_);
     pieces_ = in_cache_->pieces(std::clamp<Index>(gram.samples() / 4 / team.size(), 512, 4080));
   }
 
+  // Batches are whole chunks, so that they change no sum, and long enough to repay packing.
   void add(Rows sources, const double* coef, double* out, Team& team) override {
+    const Index batch = round_up(std::max<Index>(1000, kBatchBytes / kernel_.costs.bytes), kChunk);
+    for (Index first = 0; first < sources.size(); first += batch) {
+      add_batch(sources.part(first, batch), coef + first, out, team);
+    }
+  }
+
+ private:
+  using Piece = typename CachedTargets<T>::Piece;
+
+  void add_batch(Rows sources, const double* coef, double* out, Team& team) {
     const Index count = sources.size(), size = targets_.size();
-    if (count == 0) return;
     std::vector<simd::Entry<T>> terms(count);
     for (Index s = 0; s < count; ++s) {
       terms[s] = {static_cast<std::int32_t>(s % kChunk), static_cast<T>(coef[s])};
@@ -58,9 +69,6 @@ class Gram::KernelProduct : public Product {
       add_span(terms, cached, missing, &page, first, width, step, out, team);
     });
   }
-
- private:
-  using Piece = typename CachedTargets<T>::Piece;
 
   // Cached rows are read a page's width at a time, and memory is slow in short stretches.
   Index widest_page() const {

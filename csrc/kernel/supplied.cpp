@@ -79,9 +79,9 @@ class SuppliedKernel : public Kernel<double> {
  public:
   SuppliedKernel(const KernelSpec& spec, Index columns) : spec_(spec) {
     // A precomputed matrix is its own cache, so it is priced below what a cache would save.
-    if (spec.kind == Kind::precomputed) costs = {0.9, 1, 1024, true};
-    if (spec.kind == Kind::callable) costs = {50, 1, 4096, true};
-    if (spec.kind == Kind::compiled) costs = {5.0 + static_cast<double>(columns), 1, 256, true};
+    if (spec.kind == Kind::precomputed) costs = {0.9, 1, 1, 1024, true};
+    if (spec.kind == Kind::callable) costs = {50, 1, 1, 4096, true};
+    if (spec.kind == Kind::compiled) costs = {5.0 + static_cast<double>(columns), 1, 1, 256, true};
   }
 
   std::unique_ptr<Chunk> chunk(Rows rows) const override { return std::make_unique<Chunk>(rows); }

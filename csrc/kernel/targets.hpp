@@ -53,15 +53,19 @@ void mirror(std::span<const T* const> from, Indices to_columns, std::span<T* con
 // A multiple of every SIMD level's lanes.
 inline constexpr Index kSquare = 16;
 
+// Copies columns [first, first + width) of rows [from, to) to their places above the diagonal.
+template <class T>
+void reflect(T* const* rows, Index from, Index to, Index first, Index width) {
+  const auto& ops = simd::ops<simd::TileOps<T>>();
+  for (Index s = from; s < to; s += ops.lanes)
+    ops.transpose(rows + s, first, width, rows + first, s);
+}
+
 // Fills a square matrix from its kSquare × kSquare squares on and below the diagonal.
 template <class T>
 void mirror_lower_half(T* const* rows, Index size, Team& team) {
-  const auto& ops = simd::ops<simd::TileOps<T>>();
   team.for_each(size / kSquare, 0.3 * size * size, [&](Index band) {
-    const Index first = band * kSquare;
-    for (Index s = first + kSquare; s < size; s += ops.lanes) {
-      ops.transpose(rows + s, first, kSquare, rows + first, s);
-    }
+    reflect(rows, (band + 1) * kSquare, size, band * kSquare, kSquare);
   });
 }
 
@@ -119,37 +123,52 @@ class Targets {
     packed_ = !kept_.empty();
   }
 
-  // out[s][t] = k(target t, source s). Rows of `out` are padded to kRowPadding.
-  void write(const Sources<T>& sources, T* const* out, Team& team) {
-    if (sources.size() == 0) return;
+  // out[s][t] = k(target t, source s). Rows of `out` are padded to kRowPadding. This and the next
+  // two return how many values they computed.
+  Index write(const Sources<T>& sources, T* const* out, Team& team) {
+    if (sources.size() == 0) return 0;
     for_pages(team, sources.size(), [&](const Page<T>& page, Index first, Index width) {
       for (Index c = 0; c < sources.chunks(); ++c) {
         if (c % 4 == 3 || kernel_.costs.whole_pages) team.check();
         page.compute(sources[c], 0, {out + c * kChunk, sources[c].rows.size(), first, width});
       }
     });
+    return sources.size() * size();
   }
 
-  // The same into out[s][columns[t]], which need no padding.
-  void scatter(const Sources<T>& sources, T* const* out, Indices columns, Team& team) {
+  // The same into out[s][columns[t]], which need no padding. The first `shared` targets are the
+  // first sources, and a value between two of those is computed once for both its places.
+  Index scatter(const Sources<T>& sources, Index shared, T* const* out, Indices columns,
+                Team& team) {
+    std::atomic<Index> computed{0};
     for_pages(team, sources.size(), [&](const Page<T>& page, Index first, Index width) {
+      const Index last = first + width, whole = shared / page_size_ * page_size_;
+      // Pages that lie wholly among the shared leave the sources before them to earlier pages.
+      const Index skipped = last <= whole ? first : 0;
       RowBlock<T> tile(kChunk, width);
-      for (Index c = 0; c < sources.chunks(); ++c) {
+      for (Index c = skipped / kChunk; c < sources.chunks(); ++c) {
         if (c % 4 == 3) team.check();
-        page.compute(sources[c], 0, {tile.rows(), sources[c].rows.size(), 0, width});
-        for (Index s = 0; s < sources[c].rows.size(); ++s) {
-          const T* values = tile[s];
-          T* row = out[c * kChunk + s];
-          for (Index t = 0; t < width; ++t) row[columns[first + t]] = values[t];
+        const Index base = c * kChunk, end = base + sources[c].rows.size();
+        page.compute(sources[c], 0, {tile.rows(), end - base, 0, width});
+        computed += (end - base) * width;
+        for (Index s = std::max(base, skipped); s < end; ++s) {
+          const T* values = tile[s - base];
+          for (Index t = 0; t < width; ++t) out[s][columns[first + t]] = values[t];
+        }
+        const Index from = std::max(base, last), to = std::min(end, whole);
+        for (Index t = 0; t < width && from < to; ++t) {
+          T* row = out[first + t];
+          for (Index s = from; s < to; ++s) row[columns[s]] = tile[s - base][t];
         }
       }
     });
+    return computed;
   }
 
   // write() where the sources are the targets, and their number is a multiple of 16. Each page
   // computes the rows from its own first one on, and mirrors those that lie past its last.
-  void write_symmetric(const Sources<T>& sources, T* const* out, Team& team) {
-    const auto& ops = simd::ops<simd::TileOps<T>>();
+  Index write_symmetric(const Sources<T>& sources, T* const* out, Team& team) {
+    std::atomic<Index> computed{0};
     for_pages(team, size() / 2, [&](const Page<T>& page, Index first, Index width) {
       RowBlock<T> spare(1, width);
       for (Index c = first / kChunk; c < sources.chunks(); ++c) {
@@ -159,11 +178,11 @@ class Targets {
         for (Index s = 0; s < count; ++s)
           rows[s] = base + s < first ? spare[0] : out[base + s] + first;
         page.compute(sources[c], 0, {rows, count, 0, width});
-        for (Index s = std::max(base, first + width); s < base + count; s += ops.lanes) {
-          ops.transpose(out + s, first, width, out + first, s);
-        }
+        reflect(out, std::max(base, first + width), base + count, first, width);
+        computed += count * width;
       }
     });
+    return computed;
   }
 
   std::unique_ptr<Page<T>> pack(Rows rows) const {

@@ -1,6 +1,14 @@
 #include "smo/shard.hpp"
 
+#include <bit>
+
 namespace fastsvm {
+namespace {
+
+// Up to this many rows, checking a float answer costs more than working in float64 throughout.
+constexpr Index kLargestExact = 100;
+
+}  // namespace
 
 Shard::Shard(Gram& gram, const Problem& problem, Team& team, const Whole* whole)
     : gram_(gram),
@@ -8,7 +16,7 @@ Shard::Shard(Gram& gram, const Problem& problem, Team& team, const Whole* whole)
       team_(team),
       whole_(whole),
       size_(std::ssize(problem.samples)),
-      precision_(gram.first_precision()),
+      precision_(!whole && size_ <= kLargestExact ? Precision::full : gram.first_precision()),
       variables_(size_ * problem.layers),
       coefficients_(size_),
       is_active_(size_, true) {
@@ -139,16 +147,20 @@ Survey Shard::survey(Index count) {
 }
 
 std::vector<Member> Shard::members(std::vector<Index> ids) {
-  // One sort key: group, segment, then id.
-  std::vector<std::pair<Index, Index>> keys;
+  // Marking the ids and reading them off in order is quicker than sorting them.
+  std::vector<std::uint64_t> marks(ceil_div(std::ssize(variables_), 64));
+  for (Index id : ids) marks[id / 64] |= std::uint64_t{1} << id % 64;
+  std::vector<std::pair<Index, Index>> keys;  // group and segment, and id
   keys.reserve(ids.size());
-  for (Index id : ids) {
-    const Index position = id < size_ ? id : id % size_;
-    if (!is_active_[position]) continue;
-    const Index segment = gram_.segment(problem_.samples[position]);
-    keys.emplace_back((Index{variables_[id].group} << 32) + segment, id);
+  for (Index w = 0; w < std::ssize(marks); ++w) {
+    for (std::uint64_t word = marks[w]; word != 0; word &= word - 1) {
+      const Index id = 64 * w + std::countr_zero(word), position = id < size_ ? id : id % size_;
+      if (!is_active_[position]) continue;
+      const Index segment = gram_.segment(problem_.samples[position]);
+      keys.emplace_back((Index{variables_[id].group} << 32) + segment, id);
+    }
   }
-  std::ranges::sort(keys);
+  if (!std::ranges::is_sorted(keys)) std::ranges::sort(keys);
   std::vector<Member> members;
   members.reserve(keys.size());
   const Problem& p = problem_;

@@ -48,7 +48,6 @@ double Shard::choose_limits(Rank (&limits)[2][2]) {
   double expected = free_;
   for (int g = 0; g < groups_; ++g) {
     auto& [rising, falling] = bound[g];
-    std::ranges::sort(rising), std::ranges::sort(falling);
     // The multiplier will be about where it leaves as many violators on one side as on the other.
     double multiplier = 0;
     if (auto& all = gradients[g]; problem_.group && !all.empty()) {
@@ -58,7 +57,7 @@ double Shard::choose_limits(Rank (&limits)[2][2]) {
       multiplier = *middle;
     }
     const auto up_to = [](const std::vector<Rank>& side, double key) {
-      return std::ranges::upper_bound(side, key, {}, &Rank::first) - side.begin();
+      return std::ranges::count_if(side, [=](Rank rank) { return rank.first <= key; });
     };
     const double violators =
         weight * std::max(up_to(rising, multiplier), up_to(falling, -multiplier));
@@ -68,9 +67,11 @@ double Shard::choose_limits(Rank (&limits)[2][2]) {
                                    (kLeastShare * size - free_) / sides);
     const auto kept = static_cast<std::size_t>(wanted / weight) + 1;
     for (int side : {kRising, kFalling}) {
-      const auto& sorted = bound[g][side];
-      limits[g][side] = kept < sorted.size() ? sorted[kept] : Rank(kInfinity, 0);
-      expected += std::min(kept, sorted.size()) * weight;
+      auto& ranks = bound[g][side];
+      const auto limit = ranks.begin() + std::min(kept, ranks.size());
+      std::ranges::nth_element(ranks, limit);
+      limits[g][side] = limit < ranks.end() ? *limit : Rank(kInfinity, 0);
+      expected += (limit - ranks.begin()) * weight;
     }
   }
   return expected;
@@ -108,11 +109,15 @@ bool Shard::shrink(const Survey& survey, double violation) {
     }
   });
   Level level;
-  std::vector<Index> kept;
-  for (Index position : active_) (keep[position] ? kept : level.positions).push_back(position);
-  const bool useful = 4 * std::ssize(level.positions) >= size;
+  const Index staying = std::ranges::count(keep, 1);
+  const bool useful = 4 * (size - staying) >= size;
   if (!useful && !whole_) return false;
+  std::vector<Index> kept(staying);
+  level.positions.resize(size - staying);
+  Index* ends[] = {level.positions.data(), kept.data()};
+  for (Index position : active_) *ends[keep[position] != 0]++ = position;
   for (Index position : level.positions) is_active_[position] = false;
+  level.coefficients.reserve(staying), level.fitted.reserve(staying);
   for (Index position : kept) {
     level.coefficients.push_back(coefficients_[position]);
     level.fitted.push_back(problem_.fitted[position]);

@@ -40,7 +40,7 @@ class Solver {
     std::optional<Status> status;
     while (!(status = advance())) team_.check();
     solution_.status = *status;
-    if (shard_.depth() == 0 && !screens_) solution_.objective = shard_.objective();
+    if (shard_.depth() == 0 && !screened_) solution_.objective = shard_.objective();
     if (!constrained_) solution_.multipliers = {};
     return std::move(solution_);
   }
@@ -77,6 +77,7 @@ class Solver {
   std::optional<Status> conclude(const Gap& gap, double tolerance) {
     if (shard_.depth() == 1 && screens_) {
       shard_.restore_doubtful(gap.multipliers, shard_.drift());
+      screened_ = true;
       return {};
     }
     if (shard_.restore()) return {};
@@ -134,7 +135,7 @@ class Solver {
   }
 
   bool needs_certificate(double tolerance) const {
-    const bool rough = precision_ == Precision::single || anchored_ || screens_;
+    const bool rough = precision_ == Precision::single || anchored_ || screened_;
     return stopping_.certify && (rough || noise() * 1e5 > tolerance);
   }
 
@@ -185,6 +186,7 @@ class Solver {
   LastRound last_round_;
 
   double largest_kernel_ = 0;
+  bool screened_ = false;   // some positions have been left stale
   bool fresh_ = false;      // Kβ has been recomputed in float64 since the last move
   bool rechecked_ = false;  // the last thing done was a recheck
   int failed_certificates_ = 0, stalls_ = 0;

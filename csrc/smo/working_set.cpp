@@ -6,7 +6,8 @@
 namespace fastsvm {
 namespace {
 
-static_assert(kLargestWorkingSet + 3 * simd::kGroupPadding <= simd::kPlaces);
+constexpr Index kMostSlots = kLargestWorkingSet + 3 * simd::kGroupPadding;
+static_assert(kMostSlots <= simd::kPlaces);
 
 constexpr Index kPadding = -1, kSlack = -2;
 
@@ -102,6 +103,9 @@ InnerResult InnerSolver::solve_in(Gram& gram, std::vector<Member>& members, RowB
   const Index size = std::ssize(slots);
   std::vector<Index> samples(size);
   std::ranges::transform(slots, samples.begin(), &Member::sample);
+  // Working sets grow round by round, and each new allocation would be touched afresh. Room for the
+  // largest costs nothing until it is used.
+  if (size > kMostSlots / 4) q.reshape(kMostSlots, kMostSlots);
   gram.block<T>(samples, q, team_);
   apply_signs(slots, q);
 
