@@ -113,6 +113,20 @@ class PyExpansion {
   }
 
   Array<Index> vote(py::handle samples, py::handle control) const {
+    return winners(samples, control, [&](Rows block, Index classes, Index* out, Team& team) {
+      expansion_->vote(block, classes, out, team);
+    });
+  }
+
+  Array<Index> screen(py::handle samples, py::handle control, double low, double high) const {
+    return winners(samples, control, [&](Rows block, Index classes, Index* out, Team& team) {
+      expansion_->screen(block, classes, {low, high}, out, team);
+    });
+  }
+
+ private:
+  template <class F>
+  Array<Index> winners(py::handle samples, py::handle control, F&& elect) const {
     const Matrix x = queries(samples);
     const Index pairs = expansion_->outputs();
     const Index classes = std::llround((1 + std::sqrt(1 + 8.0 * pairs)) / 2);
@@ -121,13 +135,11 @@ class PyExpansion {
     Array<Index> result(x.rows);
     Index* out = result.mutable_data();
     run_kernel(spec_, control, [&](Team& team, Monitor&) {
-      for_blocks(
-          x, [&](Rows block, Index first) { expansion_->vote(block, classes, out + first, team); });
+      for_blocks(x, [&](Rows block, Index first) { elect(block, classes, out + first, team); });
     });
     return result;
   }
 
- private:
   Matrix queries(py::handle samples) const {
     const Matrix x = as_samples(spec_, samples);
     require(spec_.kind == Kind::precomputed ? x.columns >= columns_ : x.columns == columns_,
@@ -216,7 +228,8 @@ PYBIND11_MODULE(_core, module) {
       .def(py::init<py::object, py::object, py::object, Array<double>, py::object>(), "kernel"_a,
            "support"_a, "coef"_a, "intercept"_a, "rows"_a = py::none())
       .def("evaluate", &PyExpansion::evaluate, "X"_a, "control"_a, "rows"_a = py::none())
-      .def("vote", &PyExpansion::vote, "X"_a, "control"_a);
+      .def("vote", &PyExpansion::vote, "X"_a, "control"_a)
+      .def("screen", &PyExpansion::screen, "X"_a, "control"_a, "low"_a, "high"_a);
   module.def("kernel_block", &kernel_block, "kernel"_a, "A"_a, "B"_a, "control"_a);
   module.def("fit_sigmoids", &fit_sigmoids, "problems"_a, "scores"_a, "weights"_a, "control"_a);
   module.def("moments", &entry_moments, "X"_a, "weights"_a, "control"_a);

@@ -46,7 +46,9 @@ class Encoding {
   double cycles() const {
     const simd::Term summed = common_term<T>();
     const double each = summed == simd::Term::product ? 1 : (summed == simd::Term::chi ? 8 : 2);
-    return each * (walks<T>() ? common_entries : common_count / 2.0);
+    if (!walks<T>()) return each * common_count / 2;
+    // A walk through many features waits on the second-level cache.
+    return std::max(each, common_count > 512 ? 1.7 : 1) * common_entries;
   }
   template <class T>
   double link_cycles() const {

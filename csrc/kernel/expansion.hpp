@@ -23,6 +23,13 @@ class Expansion {
   // The winner of each row's one-vs-one vote, when the outputs are the pairs of `classes` classes.
   void vote(Rows x, Index classes, Index* winners, Team& team) const;
 
+  // The same from float alone, with -1 for each row that rounding leaves in doubt. A value counts
+  // for a pair's first class above the band, and for its second below.
+  struct Band {
+    double low, high;
+  };
+  void screen(Rows x, Index classes, Band band, Index* winners, Team& team) const;
+
  private:
   // The non-zero coefficients of one output within one chunk of support vectors.
   struct Stretch {
@@ -38,11 +45,18 @@ class Expansion {
   void collapse();
   template <class T>
   const Prepared<T>& prepared(Team& team) const;
-  template <class T, class F>
-  void for_strips(Rows x, Team& team, F&& consume) const;
+  // Calls consume(page, place in page, place in x, width, values), with f_o of row t in
+  // values[o * width + t]. In float, the bounding output follows the true ones.
+  template <class T>
+  using Consumer = std::function<void(const Page<T>&, Index, Index, Index, const double*)>;
+  template <class T>
+  void for_strips(Rows x, Team& team, const Consumer<T>& consume) const;
+  // Adds each row's sums to `out`, likewise.
   template <class T>
   void evaluate_few(Rows x, double* out, Team& team) const;
-  std::vector<Index> vote_roughly(Rows x, Index classes, Index* winners, Team& team) const;
+  bool screens(Rows x) const;
+  void screen_all(Rows x, Index classes, Band band, Index* winners, Team& team) const;
+  double largest_norm(Team& team) const;
   void vote_exactly(Rows x, Index classes, Index* winners, Team& team) const;
   bool evaluates_by_row(Rows x) const;
 
@@ -58,6 +72,8 @@ class Expansion {
 
   // Built on first use. The lock is held only to read or set a pointer.
   mutable std::mutex mutex_;
+  mutable std::atomic<bool> screening_pays_{true};  // affects speed alone
+  mutable std::atomic<double> largest_norm_{-1};    // of the support vectors
   mutable std::shared_ptr<const Prepared<float>> single_;
   mutable std::shared_ptr<const Prepared<double>> double_;
   mutable std::tuple<std::optional<Targets<float>>, std::optional<Targets<double>>>

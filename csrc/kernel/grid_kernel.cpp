@@ -161,6 +161,13 @@ class GridKernel : public Kernel<T> {
                      std::sqrt(grid.columns) * 0x1p23;
     }
 
+    double norm(Index) const override {
+      const Grid& grid = kernel_.grid_;
+      const double reach = kernel_.unit_ * (grid.largest + std::abs(grid.origin / grid.step));
+      return std::sqrt(grid.columns * reach * reach +
+                       2 * std::abs(kernel_.encoding_.constant_bias()));
+    }
+
    private:
     const simd::TileOps<T>& ops_ = simd::ops<simd::TileOps<T>>();
     const simd::TileOps<float>& floats_ = simd::ops<simd::TileOps<float>>();
@@ -183,6 +190,7 @@ class GridKernel : public Kernel<T> {
       page_->compute(*chunk.packed, first, tile);
     }
     double roughness(Index t) const override { return page_->roughness(t); }
+    double norm(Index t) const override { return page_->norm(t); }
 
    private:
     const Kernel<T>& kernel_;

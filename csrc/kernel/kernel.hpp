@@ -86,6 +86,9 @@ class Page {
   // How many units of rounding error to expect in this target's values: relative to each value
   // for an exponential kernel, and up to a factor common to all targets for the others.
   virtual double roughness(Index /*target*/) const { return 1; }
+
+  // For a kernel of γ x·z + coef0: the terms of that sum add up to at most norm(x) × norm(z).
+  virtual double norm(Index /*target*/) const { return kInfinity; }
 };
 
 template <class T>

@@ -160,6 +160,8 @@ class PackedPage : public Page<T> {
     return (1 + std::sqrt(terms) / 8) * (2 + 2 * std::abs(bias_[t]) + coordinates);
   }
 
+  double norm(Index t) const override { return std::sqrt(squares_[t] + 2 * std::abs(bias_[t])); }
+
  private:
   static constexpr double kLarge = Encoding::kLargeBias<T>;
 

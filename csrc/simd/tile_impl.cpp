@@ -238,21 +238,21 @@ FASTSVM_FLATTEN void stream(const T* const* rows, const Entry<T>* terms, Index c
 }
 
 template <class T, class Input>
-double standardise(const Input* __restrict x, const double* __restrict centre, double scale,
-                   Index n, T* __restrict out) {
+FASTSVM_FLATTEN double standardise(const Input* __restrict x, const double* __restrict centre,
+                                   double scale, Index n, T* __restrict out) {
   for (Index j = 0; j < n; ++j) out[j] = static_cast<T>((x[j] - centre[j]) * scale);
-  constexpr Index kChains = 16;
-  double squares[kChains] = {}, total = 0;
+  constexpr Index L = kLanes<double>;
+  Vector<double> sums[4] = {0, 0, 0, 0};
+  const auto add = [&](Vector<double>& sum, Index j) {
+    const auto values = Vector<double>::load_unaligned(out + j);
+    sum = xsimd::fma(values, values, sum);
+  };
   Index j = 0;
-  for (; j + kChains <= n; j += kChains) {
-    for (Index k = 0; k < kChains; ++k) squares[k] += double{out[j + k]} * out[j + k];
-  }
+  for (; j + 4 * L <= n; j += 4 * L) unrolled<4>([&](auto k) { add(sums[k], j + k * L); });
+  for (; j + L <= n; j += L) add(sums[0], j);
+  double total = xsimd::reduce_add((sums[0] + sums[1]) + (sums[2] + sums[3]));
   for (; j < n; ++j) total += double{out[j]} * out[j];
-  if (n < kChains) return total;
-  for (Index half = kChains / 2; half > 0; half /= 2) {
-    for (Index k = 0; k < half; ++k) squares[k] += squares[k + half];
-  }
-  return total + squares[0];
+  return total;
 }
 
 // Calls store(j, column j) for the first `width` columns of the kLanes rows that start at row(r).

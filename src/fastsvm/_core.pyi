@@ -81,6 +81,9 @@ class Expansion:
         f > 0 is a vote for the pair's first class, and a tie goes to the lowest class. The result
         is that of `evaluate`, but float32 settles every row that it safely can.
         """
+    def screen(self, X: Any, control: Control, low: float, high: float) -> Integers:
+        """`vote` from float32 alone, where f > high counts for the first class and f < low for the
+        second. A row that rounding leaves in doubt gets -1."""
 
 def kernel_block(kernel: KernelLike, A: Any, B: Any, control: Control) -> Floats:
     """k(Aᵢ, Bⱼ) in float64."""

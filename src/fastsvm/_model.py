@@ -20,6 +20,7 @@ from ._settings import Settings
 from .kernels import Kernel, check_samples
 
 _BLOCK_VALUES = 1 << 22  # pair scores held at once on the way to class scores
+_FEW_ROWS = 16  # below this, a pass in float32 saves less than it costs to call
 
 
 class Record(NamedTuple):
@@ -159,8 +160,21 @@ class Model:
             return self.decision_values(X, control).ravel()
         if self.prob_a is None or self.always_votes:
             return self.classes.take(self.vote(X, control))
-        winners: Integers = self.probabilities(X, control).argmax(axis=1)
-        return self.classes.take(winners)
+        return self.classes.take(self.most_probable(X, control))
+
+    def most_probable(self, X: Any, control: Control) -> Integers:
+        """Each row's index in `classes`, by `probabilities`."""
+        a, b = self.prob_a, self.prob_b
+        if a is None or b is None or len(a) > 1 or not a[0] < 0 or _checks.n_rows(X) < _FEW_ROWS:
+            return np.asarray(self.probabilities(X, control).argmax(axis=1))
+        # Two classes are equally probable where a · f + b = 0, to within rounding.
+        middle, blur = -b[0] / a[0], -1e-12 * (1 + abs(b[0])) / a[0]
+        winners = self.expansion.screen(X, control, middle - blur, middle + blur)
+        doubtful = (winners < 0).nonzero()[0]
+        if len(doubtful):
+            values = self.decision_values(X, control, doubtful)
+            winners[doubtful] = class_probabilities(values, a, b, 2).argmax(axis=1)
+        return winners
 
     def class_scores(self, X: Any, control: Control) -> Floats:
         """(rows of X, classes): see `votes_with_confidence`."""

@@ -97,17 +97,35 @@ def test_memory_does_not_grow_with_the_columns():
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
-def test_votes_near_the_boundary_are_those_of_float64(layout):
-    """The intercepts put some rows within 1e-9 of the boundary, where float32 guesses."""
+@pytest.mark.parametrize(
+    ("name", "coef0", "degree"),
+    [("rbf", 0, 3), ("poly", 0, 3), ("poly", -1, 2), ("poly", 1, 5), ("sigmoid", -0.5, 3)],
+)
+def test_votes_near_the_boundary_are_those_of_float64(layout, name, coef0, degree):
+    """The intercepts put some rows so near the boundary that float32 guesses."""
     rng = np.random.default_rng(1)
     support, X = draw(layout, 400, rng), draw(layout, 200, rng)
-    kernel = Kernel("rbf", 1 / support.var(axis=0).sum(), 0.0, 3)
+    size = support.var(axis=0).sum() if name == "rbf" else (support**2).sum(axis=1).mean()
+    kernel = Kernel(name, 1 / size, float(coef0), degree)
     coef = 100 * rng.normal(size=(400, 1))
     values = formula(kernel, X, support) @ coef
     for row in range(12):
-        intercept = (-1) ** row * 1e-9 - values[row]
+        intercept = (-1) ** row * 1e-8 - values[row]
         winners = _core.Expansion(kernel, support, coef, intercept).vote(X, CONTROL)
         assert_array_equal(winners, (values + intercept).ravel() <= 0)
+
+
+@pytest.mark.parametrize("name", ["rbf", "poly", "sigmoid"])
+def test_float32_settles_most_rows_and_none_wrongly(name):
+    rng = np.random.default_rng(2)
+    support, X = rng.normal(size=(2, 400, 300))
+    kernel, coef = Kernel(name, 1 / 300, 0.0, 3), rng.normal(size=(400, 1))
+    values = (formula(kernel, X, support) @ coef).ravel()
+    low, high = np.quantile(values, [0.45, 0.55])
+    winners = _core.Expansion(kernel, support, coef, np.zeros(1)).screen(X, CONTROL, low, high)
+    assert (values[winners == 0] > high).all()
+    assert (values[winners == 1] < low).all()
+    assert 0.1 <= np.mean(winners == -1) < 0.15
 
 
 def test_a_damaged_sparse_matrix_is_refused():

@@ -87,7 +87,7 @@ class OneVsOneSVM(ClassifierMixin, KernelSVM):  # type: ignore[misc]
             raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
         model, X, control = self._prepare(X)
         if model.prob_a is not None and self._wants_probability() and not model.always_votes:
-            winners = model.probabilities(X, control).argmax(axis=1)
+            winners = model.most_probable(X, control)
         elif self.break_ties and len(model.n_support) > 2:
             winners = model.class_scores(X, control).argmax(axis=1)
         else:

@@ -58,6 +58,9 @@ class FoldModel(Model):
             winners[open_] = super().vote(_checks.take_rows(self.data, rows[open_]), control)
         return winners
 
+    def most_probable(self, X: Any, control: Control) -> Integers:
+        return np.asarray(self.probabilities(X, control).argmax(axis=1))
+
     def detached(self, train: Integers) -> Model:
         """The model that training on a copy of these rows gives."""
         model = Model(**_contents(self))
