@@ -16,7 +16,7 @@ constexpr double kWorthCaching = 3, kWorthCachingForMany = 1.2;
 constexpr Index kSmallClass = 128;
 
 // The working set's block and a batch of sources, which count against the cache's size.
-constexpr Index kWorkingBytes = 32 << 20;
+constexpr Index kWorkingBytes = 16 << 20;
 
 Index class_count(Indices classes) { return classes.empty() ? 1 : std::ranges::max(classes) + 1; }
 
@@ -37,7 +37,7 @@ Gram::Gram(KernelSpec spec, Matrix x, Index cache_bytes, Indices classes, Team& 
       single_(kernels_.has_single() && !whole_),
       segments_(x.rows, classes, whole_),
       roughness_(single_ ? x.rows : 0),
-      most_kept_(std::max(cache_bytes / 16, kBatchBytes)),
+      most_kept_(std::max(cache_bytes / 32, kBatchBytes)),
       budget_(bytes_for_rows(cache_bytes)) {
   if (kernels_.spec.any_sources) return;
   const bool small_classes =
