@@ -1,27 +1,34 @@
 """Look for any place where a peer wins: vary one thing at a time, on generated data.
 
-    python benchmarks/sweep.py            # every axis
-    python benchmarks/sweep.py C gamma
+    python benchmarks/sweep.py            # every axis, through the estimators
+    python benchmarks/sweep.py C gamma --through search
 
 The base case is SVC with its defaults on 5,000 rows × 20 features. Each ratio is against the
-fastest peer whose true violation is within 20 × tol. A peer is stopped once it has taken ten times
-as long as fastsvm.
+fastest peer whose true violation is within 20 × tol. A search tries three values of C on three
+folds, beside scikit-learn's search over each peer. The command `train` runs beside svm-train. A
+peer is stopped once it has taken five times as long as fastsvm.
 """
 
 import argparse
 import importlib
 import multiprocessing
+import subprocess
+import sys
+import tempfile
 import time
 import warnings
+from pathlib import Path
 
 import numpy as np
 import scipy.sparse as sp
+import sklearn.model_selection
 from asv import data
 from peers import CONTENDERS, mended
+from sklearn.datasets import dump_svmlight_file
 
 import fastsvm
 
-PATIENCE = 10
+PATIENCE = 5
 PEERS = ("onedal-f32", "onedal", "sklearn")
 LARGEST_AUDIT = 100_000  # rows
 
@@ -99,24 +106,32 @@ def quickest(work, report=lambda: None):
     return min(times)
 
 
-def contend(pipe, contender, estimator, parameters, X, y, weights):
+def contend(pipe, contender, searches, estimator, parameters, X, y, weights):
     """Sends word that the fit begins, word that it has ended, and then the figures."""
     warnings.simplefilter("ignore")
     module, dtype, settings = CONTENDERS[contender]
-    model = getattr(importlib.import_module(module), estimator)(**parameters, **settings)
+    model = fitter = getattr(importlib.import_module(module), estimator)(**parameters, **settings)
+    if searches:
+        name = "nu" if estimator in ("NuSVC", "OneClassSVM") else "C"
+        grid = {name: getattr(model, name) * np.array([1 / 3, 2 / 3, 1])}
+        search = fastsvm if module == "fastsvm" else sklearn.model_selection
+        scoring = "accuracy" if estimator == "OneClassSVM" else None
+        fitter = search.GridSearchCV(model, grid, cv=3, scoring=scoring)
     X = X.astype(dtype)
     pipe.send(None)
-    fit = quickest(lambda: model.fit(X, y, weights), lambda: pipe.send(None))
+    fit = quickest(lambda: fitter.fit(X, y, sample_weight=weights), lambda: pipe.send(None))
+    model = fitter.best_estimator_ if searches else model
     predict = quickest(lambda: model.predict(X[:2000]))
     model = model if module == "fastsvm" else mended(model, X)
+    began = time.perf_counter()
     audit = len(y) <= LARGEST_AUDIT and fastsvm.diagnose(model, X, y, sample_weight=weights)
-    pipe.send((fit, predict, audit.kkt_violation if audit else np.nan))
+    pipe.send((fit, predict, audit.kkt_violation if audit else np.nan, time.perf_counter() - began))
 
 
-def figures(processes, contender, job, seconds=None):
-    """Seconds to fit and to predict, and the violation; None if the fit takes too long."""
+def figures(processes, arguments, seconds=None):
+    """Seconds to fit and to predict, the violation, and seconds to find it. None if too slow."""
     receiver, sender = processes.Pipe(duplex=False)
-    process = processes.Process(target=contend, args=(sender, contender, *job))
+    process = processes.Process(target=contend, args=(sender, *arguments))
     process.start()
     sender.close()
     try:
@@ -132,32 +147,65 @@ def figures(processes, contender, job, seconds=None):
         process.join()
 
 
-def compare(processes, job, peers):
-    fit, predict, violation = figures(processes, "fastsvm", job)
-    line = f"fit {fit:8.4f} s  predict {predict:7.4f} s  violation {violation:7.1e}"
-    seconds, runs = PATIENCE * fit + 0.3, []
+def compare(processes, job, peers, searches):
+    fit, predict, violation, audit = figures(processes, ("fastsvm", searches, *job))
+    line = f"{fit:8.4f} s  violation {violation:7.1e}  diagnose {audit:7.3f} s"
+    seconds, runs = PATIENCE * fit + 0.1, []
     for peer in peers if job[0] != "OneClassSVM" else ["sklearn"]:
-        run = figures(processes, peer, job, seconds)
+        run = figures(processes, (peer, searches, *job), seconds)
         if run and not run[2] > 20 * job[1].get("tol", 1e-3):
-            seconds = min(seconds, 1.5 * run[0] + 0.3)
+            seconds = min(seconds, 1.5 * run[0] + 0.1)
             runs.append(run)
     if not runs:
-        return f"{line}  fit > {PATIENCE}x"
-    best_fit, best_predict, _ = np.min(runs, axis=0)
+        return f"{line}  no peer finished"
+    best_fit, best_predict, *_ = np.min(runs, axis=0)
     return f"{line}  fit {best_fit / fit:5.1f}x  predict {best_predict / predict:5.1f}x"
+
+
+def compare_commands(estimator, parameters, X, y, weights):
+    kernels = ["linear", "poly", "rbf", "sigmoid"]
+    kernel = parameters.get("kernel", "rbf")
+    if weights is not None or "class_weight" in parameters or kernel not in kernels:
+        return "not run"
+    kinds = ["SVC", "NuSVC", "OneClassSVM", "SVR", "NuSVR"]
+    options = ["-q", "-s", kinds.index(estimator), "-t", kernels.index(kernel)]
+    for flag, name in {"-c": "C", "-g": "gamma", "-e": "tol", "-b": "probability"}.items():
+        options += [flag, 1 * parameters[name]] if name in parameters else []
+    with tempfile.TemporaryDirectory() as folder:
+        dump_svmlight_file(X, y, str(Path(folder, "data")), zero_based=False)
+
+        def train(*program, timeout=None):
+            command = [*program, *map(str, options), "data"]
+            return quickest(
+                lambda: subprocess.run(command, cwd=folder, timeout=timeout, check=True)
+            )
+
+        ours = train(sys.executable, "-m", "fastsvm", "train")
+        try:
+            return f"{ours:8.4f} s  {train('svm-train', timeout=PATIENCE * ours) / ours:5.2f}x"
+        except subprocess.TimeoutExpired:
+            return f"{ours:8.4f} s  no peer finished"
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("axes", nargs="*", metavar="AXIS", help="; ".join(AXES))
+    parser.add_argument("--through", choices=["estimator", "search", "command"])
     parser.add_argument("--peers", nargs="+", choices=PEERS, default=PEERS)
+    parser.add_argument("--most-rows", type=int, default=500_000, help="skip larger cases")
     args = parser.parse_args()
     processes = multiprocessing.get_context("forkserver")
     processes.set_forkserver_preload(["__main__", "sklearnex.svm", "fastsvm.diagnostics"])
     for axis in args.axes or AXES:
         make, values = AXES[axis]
         for value in values:
-            line = compare(processes, make(value), args.peers)
+            job = make(value)
+            if len(job[3]) > args.most_rows:
+                continue
+            if args.through == "command":
+                line = compare_commands(*job)
+            else:
+                line = compare(processes, job, args.peers, args.through == "search")
             print(f"{axis:26}{value!s:13}{line}", flush=True)
 
 
