@@ -19,6 +19,9 @@ constexpr double kPartialReduction = 0.08, kWholeReduction = 0.03;
 // Nanoseconds, as estimated, after which a round ends and limits are looked at.
 constexpr double kLongestRound = 2e7;
 
+// Looks at the violation, in a row and near the noise, that may find it no lower.
+constexpr int kIdleLooks = 50;
+
 class Solver {
  public:
   Solver(Holder& holder, const KernelSpec& kernel, const Problem& problem, const Stopping& stopping,
@@ -62,6 +65,7 @@ class Solver {
 
     // If the certificate failed, resuming refines the answer, unless rounding always undoes it.
     if (std::exchange(rechecked_, false) && ++failed_certificates_ % 5 == 0) return give_up();
+    if (is_stuck(gap.violation)) return give_up();
     const bool out_of_steps = steps_left() <= 0;
     if (out_of_steps || solution_.iterations >= patience_) {
       if (shard_.restore()) return {};
@@ -128,6 +132,15 @@ class Solver {
     return rounding * shard_.coefficient_norm() * largest_kernel_;
   }
 
+  // Near the noise, steps can be too short for β or Kβ to register, and then repeat for ever.
+  bool is_stuck(double violation) {
+    if (precision_ == Precision::single) return false;
+    if (violation > 100 * noise() || violation < 0.9 * least_violation_) {
+      least_violation_ = violation, idle_looks_ = 0;
+    }
+    return ++idle_looks_ % kIdleLooks == 0;
+  }
+
   // The certificate can refine a float answer to well below its noise, but not without limit.
   double reachable(double tolerance) const {
     if (precision_ == Precision::full) return std::max(tolerance, noise() / 16);
@@ -189,7 +202,8 @@ class Solver {
   bool screened_ = false;   // some positions have been left stale
   bool fresh_ = false;      // Kβ has been recomputed in float64 since the last move
   bool rechecked_ = false;  // the last thing done was a recheck
-  int failed_certificates_ = 0, stalls_ = 0;
+  double least_violation_ = kInfinity;
+  int failed_certificates_ = 0, stalls_ = 0, idle_looks_ = 0;
 };
 
 }  // namespace

@@ -189,21 +189,17 @@ def _solve(
     if not duals.margin_relative or settings.hard_margin or not solutions.status.any():
         return solutions
 
-    def resume(relative: bool, share: float = 1.0) -> Solutions:
+    def resume(relative: bool) -> Solutions:
         unfloored = duals._replace(objective_floor=-math.inf, margin_relative=relative)
-        more = gram.solve(unfloored, stopping._replace(tol=tol * share), progress.control())
+        more = gram.solve(unfloored, stopping, progress.control())
         return _with_costs(Solutions(*more), solutions)
 
     # Only an indefinite kernel takes the objective below zero, and then it says nothing of ρ.
     # Just below zero is the rounding of a float32 matrix.
     floored = solutions.status == Status.OBJECTIVE_FLOOR
-    flat = False
     if (floored & (solutions.objective < -100 * duals.objective_floor)).any():
-        if one_class:  # a tolerance relative to ρ = 0 would never be met, so find ρ first
-            solutions = resume(relative=False, share=MIN_MARGIN)
-            flat = abs(solutions.multipliers[0, 0]) < MIN_MARGIN
-        if not flat:
-            solutions = resume(relative=True)
+        solutions = resume(relative=True)
+    flat = solutions.status[0] == Status.STALLED and abs(solutions.multipliers[0, 0]) < MIN_MARGIN
     if one_class and (flat or _has_no_margin(duals, solutions).any()):
         warnings.warn(
             "The one-class solution has zero margin: the data surround the origin of the kernel's "

@@ -70,6 +70,14 @@ def test_small_nu_margin_keeps_training_labels():
     assert np.mean(margins < 1 - 1e-3) <= 0.1
 
 
+@pytest.mark.parametrize("seed", [0, 6, 8, 11])
+def test_a_tolerance_below_rounding_ends_in_a_warning_not_a_loop(seed):
+    data = 2 * np.random.default_rng(seed).normal(size=(100, 4))
+    with pytest.warns(ConvergenceWarning, match="no more progress"):
+        model = SVR(tol=1e-18, max_iter=1_000_000).fit(data, data[:, 0] + data[:, 1] ** 2 > 3)
+    assert model.n_iter_ < 1_000_000
+
+
 def test_one_class_around_the_origin_warns():
     with pytest.warns(UserWarning, match="zero margin"):
         OneClassSVM(kernel="linear").fit(X - X.mean(axis=0))
