@@ -85,7 +85,7 @@ def test_scores_are_those_of_libsvm(name, grid, y, scoring, tol):
     ("estimator", "grid", "y", "scoring"),
     [
         (SVC(break_ties=True), GRID, names, None),
-        (SVC(fit_intercept=False), GRID, binary, "average_precision"),
+        (SVC(fit_intercept=False), GRID, binary, "roc_auc"),
         (SVC(gamma=2.0), {"C": [1, np.inf, 100]}, binary, "roc_auc"),
         (SVC(kernel=rbf_kernel), {"C": [1, 3]}, names, None),
         (NuSVC(fit_intercept=False), {"nu": [0.3, 0.5]}, binary, mean_score),
