@@ -102,7 +102,9 @@ class Shard final : public Holder {
   std::vector<Level> levels_;
   double since_shrinking_ = 0;  // nanoseconds of work
   Index draws_ = 0;
-  Rank limits_[2][2];  // as planned
+  bool cold_;              // β started at 0, and no level has been planned yet
+  bool sampling_ = false;  // the planned level ranks the variables at random
+  Rank limits_[2][2];      // as planned
 
   std::vector<float> error_;  // by position: a bound on the error of Kβ at the last recheck
   bool moved_since_recheck_ = true;

@@ -11,6 +11,10 @@ constexpr double kPerSupportVector = 10;
 // and at least this share, so that a mistake is mostly caught by a cheap level, not the largest.
 constexpr double kLeastShare = 1.0 / 13;
 
+// From a cold start, the first level keeps a random sample instead. The worst violators of a model
+// that has seen almost nothing are outliers, and a model of those says little about the rest.
+constexpr double kSampleShare = 1.0 / 16, kLeastSample = 600;
+
 // A level is restored once the violation has fallen to this fraction, unless the end is near,
 constexpr double kLevelReduction = 0.08, kNearTarget = 6;
 // or once the work on it has cost this many times as much as restoring. Work on a subset is wasted
@@ -23,7 +27,7 @@ constexpr double kShrinkInterval = 1.5e5;
 }  // namespace
 
 Shard::Rank Shard::rank(Index id, Index position) const {
-  const double g = gradient(id, position);
+  const double g = sampling_ ? 0 : gradient(id, position);
   return {variables_[id].rises ? g : -g, scramble(id)};
 }
 
@@ -65,7 +69,8 @@ double Shard::choose_limits(Rank (&limits)[2][2]) {
         std::min(kPerViolator * violators, kPerSupportVector * (support_ + kAtLeast) / sides);
     const double wanted = std::max(likely + (kAtLeast + kPerFree * free_) / sides,
                                    (kLeastShare * size - free_) / sides);
-    const auto kept = static_cast<std::size_t>(wanted / weight) + 1;
+    const double number = sampling_ ? kSampleShare * size / sides : wanted;
+    const auto kept = static_cast<std::size_t>(number / weight) + 1;
     for (int side : {kRising, kFalling}) {
       auto& ranks = bound[g][side];
       const auto limit = ranks.begin() + std::min(kept, ranks.size());
@@ -87,6 +92,8 @@ double Shard::plan_shrinking() {
     return static_cast<double>(active_variables());
   }
   since_shrinking_ = 0;
+  const double rows = size_ * (whole_ ? whole_->scale : 1);
+  sampling_ = std::exchange(cold_, false) && kSampleShare * rows >= kLeastSample;
   return choose_limits(limits_);
 }
 
