@@ -190,6 +190,7 @@ class GridKernel : public Kernel<T> {
       page_->compute(*chunk.packed, first, tile);
     }
     double roughness(Index t) const override { return page_->roughness(t); }
+    double additions(Index t) const override { return page_->additions(t); }
     double norm(Index t) const override { return page_->norm(t); }
 
    private:

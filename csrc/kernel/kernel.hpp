@@ -87,7 +87,9 @@ class Page {
   // for an exponential kernel, and up to a factor common to all targets for the others.
   virtual double roughness(Index /*target*/) const { return 1; }
 
-  // For a kernel of γ x·z + coef0: the terms of that sum add up to at most norm(x) × norm(z).
+  // The sum that goes into the link is rounded up to additions(x) times. Its terms add up to at
+  // most norm(x) × norm(z), or for an exponential kernel, about norm(x)² where the value matters.
+  virtual double additions(Index /*target*/) const { return 0; }
   virtual double norm(Index /*target*/) const { return kInfinity; }
 };
 

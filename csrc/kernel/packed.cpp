@@ -112,20 +112,19 @@ class PackedPage : public Page<T> {
     const Index width = encoding.common_count, stride = round_up(width, ops_.lanes);
     Buffer<T> staged(ops_.lanes * stride, T(0));
     std::vector<Entry<T>> rare;
-    std::vector<Index> offsets{0};
     for (Index first = 0; first < bias_.size(); first += ops_.lanes) {
       for (Index t = first; t < std::min(first + ops_.lanes, rows.size()); ++t) {
         T* row = staged.data() + (t - first) * stride;
         prefetch_ahead_of(rows, t);
         bias_[t] =
             static_cast<T>(encoding.encode(*rows.matrix, rows.index[t], row, rare, squares_[t]));
-        if (encoding.has_rare()) offsets.push_back(std::ssize(rare));
+        if (encoding.has_rare()) rare_offsets_.push_back(std::ssize(rare));
         if (encoding.link == simd::Link::exp2 && -bias_[t] > kLarge / 8) large_.push_back(t);
       }
       const Index lane = first % ops_.strip;
       ops_.pack(staged.data(), stride, width, strips_.data() + (first - lane) * width + lane);
     }
-    if (encoding.has_rare()) index_ = InvertedIndex<T>(rare, offsets, encoding.columns);
+    if (encoding.has_rare()) index_ = InvertedIndex<T>(rare, rare_offsets_, encoding.columns);
   }
 
   void compute(const Chunk& any, Index first, simd::Tile<T> tile) const override {
@@ -160,7 +159,25 @@ class PackedPage : public Page<T> {
     return (1 + std::sqrt(terms) / 8) * (2 + 2 * std::abs(bias_[t]) + coordinates);
   }
 
-  double norm(Index t) const override { return std::sqrt(squares_[t] + 2 * std::abs(bias_[t])); }
+  // Adding a zero is exact, and a dense tile sums a block of features at a time.
+  double additions(Index t) const override {
+    const Index features = encoding_.common_count, lane = t % ops_.strip;
+    Index count = encoding_.has_rare() ? rare_offsets_[t + 1] - rare_offsets_[t] : 0;
+    if (!encoding_.walks<T>()) {
+      count += std::min(features, simd::kFeatureBlock) + features / simd::kFeatureBlock;
+    } else {
+      const T* values = strips_.data() + (t - lane) * features + lane;
+      for (Index j = 0; j < features; ++j) count += values[j * ops_.strip] != 0;
+    }
+    return static_cast<double>(count);
+  }
+
+  double norm(Index t) const override {
+    const double biases = 2 * std::abs(bias_[t]);
+    if (encoding_.link != simd::Link::exp2) return std::sqrt(squares_[t] + biases);
+    const bool by_difference = !encoding_.walks<T>() && encoding_.common_term<T>() != Term::product;
+    return std::sqrt(biases + (by_difference ? 8 : 1));
+  }
 
  private:
   static constexpr double kLarge = Encoding::kLargeBias<T>;
@@ -207,6 +224,7 @@ class PackedPage : public Page<T> {
   const Rows rows_;
   Buffer<T> strips_, bias_;
   Buffer<double> squares_;
+  std::vector<Index> rare_offsets_{0};  // where each target's rare features began
   InvertedIndex<T> index_;
   std::vector<Index> large_;  // the targets that can be near a row with a large bias
 };

@@ -1,10 +1,13 @@
 // One-vs-one votes. Float settles most rows, with a bound on its error, and float64 the others.
+#include <numbers>
+
 #include "kernel/expansion.hpp"
 
 namespace fastsvm {
 namespace {
 
 constexpr double kWideNanoseconds = 10;  // for one kernel value: about 200 dense features
+constexpr Index kTrial = 256;            // rows that show whether screening pays
 
 // Counts the votes of `width` rows at once. decide(pair, first_wins, second_wins) marks the rows in
 // which either class of a pair is known to win. A row whose winner does not depend on the unmarked
@@ -47,30 +50,31 @@ void count_exact_votes(Index classes, Index width, const double* values, Index p
   });
 }
 
-// A bound on the error of one row's float value of an output: rate × Σ|β k| + floor × Σ|β|.
+// A bound on the error of one row's float value of an output: rate × Σ|β k| + floor × Σ|β|. In the
+// first sum, each support vector has its largest β of any output.
 struct Rounding {
   double rate, floor;
 };
 
-constexpr double kUlp = 0x1p-23;
-constexpr Index kTrial = 256;  // rows
+Rounding rounding_of(const KernelSpec& spec, const Page<float>& page, Index t, double support_norm,
+                     double typical_kernel) {
+  constexpr double kUlp = 0x1p-23;
+  // Equal terms, as in binary data, can all round the same way: by half an ulp in each addition.
+  const double drift = page.additions(t) / 2, norm = page.norm(t);
+  if (spec.exponential()) {  // each value is off by `rate` of itself, or a trifle if nearly zero
+    const double rate = (16 + page.roughness(t) + std::numbers::ln2 * drift * norm * norm) * kUlp;
+    return {rate, rate / 256};
+  }
+  const double shift = (24 + drift) * kUlp * norm * support_norm;  // the error of s = γ x·z + coef0
+  if (spec.kind == KernelSpec::Kind::sigmoid) return {0, 20 * kUlp + shift};
 
-// Each value is off by at most `rate` of itself, plus a trifle if it is nearly zero.
-Rounding of_exponential(double roughness) {
-  const double rate = (16 + roughness) * kUlp;
-  return {rate, rate / 256};
-}
-
-// k = s^d, where s is off by at most `shift`. Then k is off by d (|s| + shift)^(d-1) shift. For
-// any τ >= d shift, that is below 3 d shift (|k| / τ + τ^(d-1)). It is least for a typical |s|.
-Rounding of_power(int degree, double shift, double typical_kernel) {
+  // k = s^d is off by d (|s| + shift)^(d-1) shift, which is below 3 d shift (|k| / τ + τ^(d-1)) for
+  // any τ >= d shift. The bound is tightest where τ is a typical |s|.
+  const int degree = spec.degree;
   const double tau = std::max(std::pow(typical_kernel, 1.0 / degree), degree * shift);
   const double slope = 3 * degree * shift;
   return {(16 + degree) * kUlp + slope / tau, slope * std::pow(tau, degree - 1) + 1e-25};
 }
-
-// The slope of tanh is at most 1, and so is its size.
-Rounding of_tanh(double shift) { return {0, 20 * kUlp + shift}; }
 
 }  // namespace
 
@@ -112,20 +116,15 @@ void Expansion::screen(Rows x, Index classes, Band band, Index* winners, Team& t
 
 void Expansion::screen_all(Rows x, Index classes, Band band, Index* winners, Team& team) const {
   const KernelSpec& spec = kernels_.spec;
-  const double entries = static_cast<double>(support_.stored()) / support_.rows;
-  const double reach =
-      spec.exponential() ? 0 : (24 + std::sqrt(entries)) * kUlp * largest_norm(team);
+  const double support_norm = spec.exponential() ? 0 : largest_norm(team);
   const double largest_total = std::ranges::max(absolute_sums_);
   const auto decide = [&](const Page<float>& page, Index place, Index first, Index width,
                           const double* values) {
     const double* sums = values + outputs() * width;
     std::vector<double> rate(width), floor(width);
     for (Index t = 0; t < width; ++t) {
-      const double shift = spec.exponential() ? 0 : reach * page.norm(place + t);
-      const Rounding rounding = spec.exponential() ? of_exponential(page.roughness(place + t))
-                                : spec.kind == KernelSpec::Kind::poly
-                                    ? of_power(spec.degree, shift, sums[t] / largest_total)
-                                    : of_tanh(shift);
+      const Rounding rounding =
+          rounding_of(spec, page, place + t, support_norm, sums[t] / largest_total);
       rate[t] = rounding.rate, floor[t] = rounding.floor;
     }
     const bool below_one = spec.exponential();

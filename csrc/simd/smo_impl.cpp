@@ -13,7 +13,7 @@
 namespace fastsvm::simd {
 namespace {
 
-// The next pivot is chosen before the step is made, so it must not be far behind the worst.
+// The next pivot is chosen before the step is made. It must have this share of the worst violation.
 constexpr double kLeastPivot = 0.7;
 
 // Steps within one group before the other has a chance.
@@ -23,7 +23,7 @@ constexpr Index kTurn = 6;
 constexpr double kMostMomentum = 0.97;
 
 // The leading bits of a positive number, read as an integer, are nearly its logarithm. Candidates
-// are ranked on these, which needs no division. Of a double, the second word is masked to zero.
+// are ranked on these, which needs no division. A double's low 32 bits are masked to zero.
 using Keys = Vector<std::int32_t>;
 
 template <class U>
@@ -44,7 +44,7 @@ XSIMD_INLINE Keys tagged(Keys keys, Keys tags) {
 // The place of a tagged key, or -1 if its number is zero.
 XSIMD_INLINE Index place_of(std::int32_t key) { return key < kPlaces ? -1 : key % kPlaces; }
 
-// The point and its gradient.
+// The point, and its gradient, which lags behind by one pending step.
 template <class T>
 class Smo {
  public:

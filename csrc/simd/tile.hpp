@@ -22,6 +22,9 @@ struct Tile {
   Index count, column, width;
 };
 
+// Features that `dense` sums at a time: so much of a strip stays in the first-level cache.
+inline constexpr Index kFeatureBlock = 128;
+
 // What turns a sum of terms into a kernel value.
 enum class Link { power, exp2, tanh };
 

@@ -9,9 +9,6 @@ namespace {
 template <class T>
 constexpr Index kStrip = kStripVectors * kLanes<T>;
 
-// Features summed at a time: this much of a strip stays in the first-level cache.
-constexpr Index kFeatureBlock = 128;
-
 // Calls f.operator()<V>() with the number of vectors that `width` needs, at most a strip's.
 template <class T, class F>
 XSIMD_INLINE void with_vectors(Index width, F&& f) {

@@ -35,7 +35,7 @@ Shard::Shard(Gram& gram, const Problem& problem, Team& team, const Whole* whole)
     const double change = c - (problem.anchor ? problem.anchor[position] : 0);
     if (change != 0) sources.push_back(position), changes.push_back(change);
   }
-  cold_ = support_ == 0;
+  cold_ = support_ == 0 && terms(sources) == 0;
   set_active(std::move(all));
   add_product(active_, sources, changes, precision_);
 }

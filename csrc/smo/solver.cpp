@@ -135,6 +135,8 @@ class Solver {
   // Near the noise, steps can be too short for β or Kβ to register, and then repeat for ever.
   bool is_stuck(double violation) {
     if (precision_ == Precision::single) return false;
+    const bool restored = shard_.depth() < std::exchange(last_depth_, shard_.depth());
+    if (restored) least_violation_ = violation;
     if (violation > 100 * noise() || violation < 0.9 * least_violation_) {
       least_violation_ = violation, idle_looks_ = 0;
     }
@@ -199,10 +201,11 @@ class Solver {
   LastRound last_round_;
 
   double largest_kernel_ = 0;
-  bool screened_ = false;   // some positions have been left stale
-  bool fresh_ = false;      // Kβ has been recomputed in float64 since the last move
-  bool rechecked_ = false;  // the last thing done was a recheck
-  double least_violation_ = kInfinity;
+  bool screened_ = false;               // some positions have been left stale
+  bool fresh_ = false;                  // Kβ has been recomputed in float64 since the last move
+  bool rechecked_ = false;              // the last thing done was a recheck
+  double least_violation_ = kInfinity;  // since the last restore
+  Index last_depth_ = 0;
   int failed_certificates_ = 0, stalls_ = 0, idle_looks_ = 0;
 };
 

@@ -104,7 +104,7 @@ InnerResult InnerSolver::solve_in(Gram& gram, std::vector<Member>& members, RowB
   std::vector<Index> samples(size);
   std::ranges::transform(slots, samples.begin(), &Member::sample);
   // Working sets grow round by round, and each new allocation would be touched afresh. Room for the
-  // largest costs nothing until it is used.
+  // largest is touched only as it is used.
   if (size > kMostSlots / 4) q.reshape(kMostSlots, kMostSlots);
   gram.block<T>(samples, q, team_);
   apply_signs(slots, q);

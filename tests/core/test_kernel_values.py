@@ -115,6 +115,21 @@ def test_votes_near_the_boundary_are_those_of_float64(layout, name, coef0, degre
         assert_array_equal(winners, (values + intercept).ravel() <= 0)
 
 
+@pytest.mark.parametrize("name", ["rbf", "poly", "sigmoid", "laplacian"])
+@pytest.mark.parametrize("length", [5000, 20_000, 50_000])
+def test_votes_allow_for_long_sums_of_equal_terms(name, length):
+    """Their rounding errors all have one sign, and grow with the length, not with its root."""
+    rows = np.zeros((2, 4 * length))
+    rows[0, :length], rows[1, -1] = 1, length**0.5
+    support, X = sp.csr_matrix(rows), sp.csr_matrix(rows[[0] * 8])
+    for gamma in np.linspace(0.3, 0.9, 7) / length:
+        kernel, coef = Kernel(name, gamma, 0.0, 3), np.array([[1.0], [-1.0]])
+        value = (formula(kernel, rows[:1], rows) @ coef)[0]
+        for margin in (-1e-7, 1e-7):
+            winners = _core.Expansion(kernel, support, coef, margin - value).vote(X, CONTROL)
+            assert_array_equal(winners, margin < 0)
+
+
 @pytest.mark.parametrize("name", ["rbf", "poly", "sigmoid"])
 def test_float32_settles_most_rows_and_none_wrongly(name):
     rng = np.random.default_rng(2)
