@@ -101,7 +101,7 @@ def is_sparse(X: Any) -> bool:
 def as_matrix(X: Any) -> Any:
     """X as the core reads it: a float32 or float64 array or canonical CSR, copied only if needed.
 
-    Its values are not looked at; see `check_finite`.
+    Its values are not looked at; see `finite_matrix`.
     """
     if is_sparse(X):
         X = _canonical_csr(X) if hasattr(X, "tocsr") else X
@@ -115,6 +115,13 @@ def as_matrix(X: Any) -> Any:
         raise ValueError(f"X must have 2 dimensions (samples, features). Got the shape {X.shape}.")
     if 0 in X.shape:
         raise ValueError(f"X is empty: it has {X.shape[0]} samples and {X.shape[1]} features.")
+    return X
+
+
+def finite_matrix(X: Any) -> Any:
+    """`as_matrix`, refusing NaN and infinity."""
+    X = as_matrix(X)
+    check_finite(X)
     return X
 
 

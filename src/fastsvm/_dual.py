@@ -78,3 +78,23 @@ class Solutions(NamedTuple):
     """Kernel values computed for the whole batch."""
     history: list[Floats]
     """If asked for, each problem's rows of (iterations, violation, objective)."""
+
+    def with_work_of(self, earlier: Solutions) -> Solutions:
+        """Count the steps and kernel values of an earlier run on the same problems too."""
+        return self._replace(
+            iterations=self.iterations + earlier.iterations,
+            kernel_values=self.kernel_values + earlier.kernel_values,
+        )
+
+    def part(self, problems: slice, positions: slice, kernel_values: int) -> Solutions:
+        """Some of the problems, which own these positions and this much of the work."""
+        return Solutions(
+            self.fitted[positions],
+            self.multipliers[problems],
+            self.status[problems],
+            self.violation[problems],
+            self.objective[problems],
+            self.iterations[problems],
+            kernel_values,
+            self.history[problems],
+        )

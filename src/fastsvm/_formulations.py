@@ -34,7 +34,7 @@ _GOLDEN_RATIO = (math.sqrt(5) - 1) / 2
 
 # A one-class model's free support vectors lie on its boundary, where rounding would reject half of
 # them. So tol is split: the solver gets one share, and the boundary moves out by the other.
-ONE_CLASS_SOLVER_SHARE = 0.6
+_ONE_CLASS_SOLVER_SHARE = 0.6
 _ONE_CLASS_BOUNDARY_SHARE = 0.39
 
 
@@ -48,6 +48,10 @@ class Answer(NamedTuple):
     """What β was divided by to give `coef`: ρ for nu_svc and the hard margin, otherwise 1."""
     epsilon: Floats
     """The tube's half-width in regression, which nu_svr finds itself; otherwise 0."""
+
+    def scores(self, problems: Problems, fitted: Floats) -> Floats:
+        """f = Kβ/ρ + intercept at each position, from the solver's Kβ."""
+        return np.asarray(fitted / problems.expand(self.rho) + problems.expand(self.intercept))
 
 
 def formulate(settings: Settings, problems: Problems, spread: float = 1.0) -> Duals:
@@ -66,6 +70,11 @@ def formulate(settings: Settings, problems: Problems, spread: float = 1.0) -> Du
 def needs_spread(settings: Settings) -> bool:
     """Whether the margin can be zero, so that `formulate` needs a unit to measure it in."""
     return settings.free_margin or settings.hard_tube or settings.kind == "one_class"
+
+
+def solver_tol(settings: Settings) -> float:
+    """The part of tol that the solver may use. `decode` spends the rest."""
+    return float(settings.tol) * (_ONE_CLASS_SOLVER_SHARE if settings.kind == "one_class" else 1.0)
 
 
 def soft_margin(problems: Problems, caps: Floats, fit_intercept: bool) -> Duals:

@@ -110,12 +110,16 @@ class Model:
         shape = len(self.support), len(first)
         return _checks.Csr(self.dual_coef[slot, vector], pair_of[owner, slot], indptr, shape)
 
+    def support_places(self, n_rows: int) -> Integers:
+        """Each training row's column of `dual_coef`, or -1 if it is no support vector."""
+        places = np.full(n_rows, -1)
+        places[self.support] = np.arange(len(self.support))
+        return places
+
     def coef_at(self, problems: Problems) -> Floats:
         """Each position's coefficient, in problems with this model's classes and row numbers."""
         size = max(problems.samples.max(), self.support.max(initial=0)) + 1
-        column = np.full(size, -1)
-        column[self.support] = np.arange(len(self.support))
-        column = column[problems.samples]
+        column = self.support_places(size)[problems.samples]
         coef, found = np.zeros(len(column)), column >= 0
         coef[found] = self.dual_coef[problems.slots[found], column[found]]
         return coef

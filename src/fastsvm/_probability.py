@@ -66,14 +66,13 @@ def calibrate(
 
     If a limit cuts a fold short, that goes into the status and violation of `solutions`.
     """
-    rho = problems.expand(answer.rho)
-    scores = solutions.fitted / rho + problems.expand(answer.intercept)
+    scores = answer.scores(problems, solutions.fitted)
     if settings.hard_margin:
         caps = np.full(len(scores), np.abs(answer.coef).sum())
+    elif settings.kind == "nu_svc":
+        caps = problems.weights / problems.expand(answer.rho)
     else:
-        caps = (
-            problems.weights / rho if settings.kind == "nu_svc" else settings.C * problems.weights
-        )
+        caps = settings.C * problems.weights
     near = _near_margin(problems, answer.coef != 0, problems.targets * scores)
     full = FullModel(
         answer.coef, caps, scores, folds[problems.samples], near, bool(settings.fit_intercept)

@@ -32,7 +32,7 @@ def is_worth_seeding(settings: Settings, problems: Problems) -> bool:
 def seed(
     settings: Settings, gram: Any, problems: Problems, duals: Duals, spread: float, control: Control
 ) -> Solutions:
-    """Overwrite the start of `duals`, and return the rough solutions for their costs."""
+    """Overwrite the start of `duals`, and return the rough solutions for their count of work."""
     # The chosen rows carry their class's whole weight, so ν stays feasible. The rest are held out.
     run = problems.expand(2 * np.arange(problems.size)) + (problems.targets < 0)
     chosen = scatter(problems.samples) < _SHARE

@@ -13,13 +13,13 @@ from ._control import Control, Status
 from ._dual import Duals, Floats, Integers, Solutions, Stopping
 from ._formulations import (
     MIN_MARGIN,
-    ONE_CLASS_SOLVER_SHARE,
     Answer,
     decode,
     formulate,
     min_margin,
     needs_spread,
     restart,
+    solver_tol,
 )
 from ._model import Model, Record
 from ._problems import Problems, Task, make_task
@@ -111,7 +111,8 @@ def train_task(
                 if start is None and is_worth_seeding(settings, problems):
                     rough = seed(settings, plain_gram, problems, duals, spread, progress.control())
                 solutions = _solve(settings, gram, duals, progress, history, folds is not None)
-                solutions = _with_costs(solutions, rough)
+                if rough is not None:
+                    solutions = solutions.with_work_of(rough)
                 progress.advance(problems.size)
                 answer = decode(settings, problems, duals, solutions)
             if settings.free_margin:
@@ -181,10 +182,8 @@ def _solve(
     fitted: bool = True,
 ) -> Solutions:
     one_class = settings.kind == "one_class"
-    tol = float(settings.tol) * (ONE_CLASS_SOLVER_SHARE if one_class else 1.0)
-    stopping = Stopping(
-        tol, int(settings.max_iter), bool(settings.shrinking), True, history, fitted
-    )
+    limits = solver_tol(settings), int(settings.max_iter), bool(settings.shrinking)
+    stopping = Stopping(*limits, history=history, fitted=fitted)
     solutions = Solutions(*gram.solve(duals, stopping, progress.control()))
     if not duals.margin_relative or settings.hard_margin or not solutions.status.any():
         return solutions
@@ -192,7 +191,7 @@ def _solve(
     def resume(relative: bool) -> Solutions:
         unfloored = duals._replace(objective_floor=-math.inf, margin_relative=relative)
         more = gram.solve(unfloored, stopping, progress.control())
-        return _with_costs(Solutions(*more), solutions)
+        return Solutions(*more).with_work_of(solutions)
 
     # Only an indefinite kernel takes the objective below zero, and then it says nothing of ρ.
     # Just below zero is the rounding of a float32 matrix.
@@ -208,16 +207,6 @@ def _solve(
         )
         solutions = resume(relative=False)
     return solutions
-
-
-def _with_costs(solutions: Solutions, earlier: Solutions | None) -> Solutions:
-    """Count the steps and kernel values of an earlier run on the same problems too."""
-    if earlier is None:
-        return solutions
-    return solutions._replace(
-        iterations=solutions.iterations + earlier.iterations,
-        kernel_values=solutions.kernel_values + earlier.kernel_values,
-    )
 
 
 def _has_no_margin(duals: Duals, solutions: Solutions) -> np.typing.NDArray[np.bool_]:

@@ -18,6 +18,8 @@ from ._dual import Floats, Integers
 __all__ = ["BUILT_IN", "CompiledKernel", "Kernel", "KernelOverflowError"]
 
 BUILT_IN = ("linear", "poly", "rbf", "sigmoid", "laplacian", "chi2", "precomputed")
+DECAYING = ("rbf", "laplacian", "chi2")
+"""The kernels exp(-gamma · distance): positive semi-definite, with 1 on the diagonal."""
 _WITH_GAMMA = ("poly", "rbf", "sigmoid", "laplacian", "chi2")
 _SIGNATURE = "double (double const *, double const *, Py_ssize_t, double const *)"
 _SPREAD_ROWS = 32
@@ -154,8 +156,7 @@ def check_samples(name: str, X: Any) -> Any:
         return _sample_collection(X)
     if name == "precomputed" and _checks.is_sparse(X):
         raise TypeError("Sparse precomputed kernels are not supported. Pass X.toarray().")
-    X = _checks.as_matrix(X)
-    _checks.check_finite(X)
+    X = _checks.finite_matrix(X)
     if name == "chi2" and _checks.stored_values(X).min(initial=0) < 0:
         raise ValueError("Negative values in data: the chi2 kernel needs non-negative features.")
     return X

@@ -10,6 +10,7 @@ from functools import partial
 from itertools import product
 from typing import Any, NamedTuple
 
+from ..kernels import DECAYING
 from . import UsageError
 from ._options import LINEAR, NUMBERS
 
@@ -92,7 +93,7 @@ def default_axes(args: argparse.Namespace, unit: float, gamma: float) -> dict[st
     A kernel that falls with distance is at most 1, and a smaller gamma needs a larger C to make up
     for it. The others grow with the data and with gamma, so they need less of both.
     """
-    bounded = args.type not in LINEAR and args.kernel in (None, "rbf", "laplacian", "chi2")
+    bounded = args.type not in LINEAR and args.kernel in (None, *DECAYING)
     axes: dict[str, list[Any]] = {
         "cost": [unit * _STEP**k for k in (range(-1, 4) if bounded else range(-3, 2))],
         "nu": _NUS if args.type == "nu_svc" else [0.5],

@@ -12,7 +12,7 @@ from .. import _checks
 from .._control import Control
 from .._dual import Floats, Integers
 from .._model import Model
-from ..kernels import Kernel
+from ..kernels import DECAYING, Kernel
 from .report import Report
 
 UNSCALED = 100
@@ -26,7 +26,6 @@ _FEWEST_ROWS = 20
 _PROBES = 32
 _NEIGHBOURS = 8192
 _SAMPLED_VALUES = 1 << 18
-_DECAYING = ("rbf", "laplacian", "chi2")
 
 
 def advise(
@@ -111,7 +110,7 @@ def on_kernel(kernel: Kernel, X: Any, rows: Integers, control: Control) -> Itera
     probes = _spaced(rows, _PROBES)
     K = _block(kernel, X, probes, probes, control)
     size = np.abs(K).max()
-    if kernel.name in _DECAYING and np.median(K.sum(axis=1)) - 1 < NEAR_IDENTITY:
+    if kernel.name in DECAYING and np.median(K.sum(axis=1)) - 1 < NEAR_IDENTITY:
         # So few rows may only be far apart: see whether they have neighbours among the rest.
         others = _spaced(np.setdiff1d(rows, probes, assume_unique=True), _NEIGHBOURS)
         sums = np.zeros(len(probes))
@@ -122,15 +121,13 @@ def on_kernel(kernel: Kernel, X: Any, rows: Integers, control: Control) -> Itera
                 f"gamma={kernel.gamma:.3g} makes the kernel matrix nearly the identity: each row "
                 "resembles only itself, so the model memorises the data. Lower gamma."
             )
-    elif kernel.name in (*_DECAYING, "poly", "sigmoid") and np.ptp(K) <= NEAR_CONSTANT * size:
-        remedy = (
-            "Raise gamma" if kernel.name in _DECAYING else "Centre the features or change gamma"
-        )
+    elif kernel.name in (*DECAYING, "poly", "sigmoid") and np.ptp(K) <= NEAR_CONSTANT * size:
+        remedy = "Raise gamma" if kernel.name in DECAYING else "Centre the features or change gamma"
         yield (
             f"gamma={kernel.gamma:.3g} makes the kernel matrix nearly constant: all rows look "
             f"alike, so the model can bend very little. {remedy}."
         )
-    may_be_indefinite = kernel.name not in _DECAYING and 0 < size < np.inf
+    may_be_indefinite = kernel.name not in DECAYING and 0 < size < np.inf
     if may_be_indefinite and np.linalg.eigvalsh(K / size)[0] < -1e-5 * len(K):
         yield (
             "The kernel is not positive semi-definite on these data. The KKT conditions then "

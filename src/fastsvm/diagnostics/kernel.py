@@ -199,8 +199,7 @@ class _Classifier(NamedTuple):
         control: Control,
     ) -> _Classifier:
         first, second = class_pairs(len(runs)).T
-        column = np.full(len(weights), -1)
-        column[model.support] = np.arange(len(model.support))
+        column = model.support_places(len(weights))
         by_class = np.array([weights[rows].sum() for rows in runs])
         total = by_class[first] + by_class[second]
         C = np.full(len(total), float(model.settings.C))

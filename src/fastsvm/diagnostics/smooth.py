@@ -34,8 +34,7 @@ def judge(
     """`runs` has the rows of each of the model's classes."""
     settings, pairs = model.settings, class_pairs(len(runs))
     loss, gram = select_loss(settings), _core.Gram(model.kernel, X, 0)
-    column = np.full(len(task.weights), -1)
-    column[model.support] = np.arange(len(model.support))
+    column = model.support_places(len(task.weights))
 
     def problem(number: int) -> Report:
         if model.classes is None:

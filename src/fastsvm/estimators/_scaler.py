@@ -45,7 +45,7 @@ class RangeScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # typ
         _checks.check_number("lower", self.lower, low=-math.inf)
         _checks.check_number("upper", self.upper, low=self.lower)
         X, features = training_matrix(self, X)
-        self.scaling_ = Scaling.fit(_checked(X), float(self.lower), float(self.upper))
+        self.scaling_ = Scaling.fit(_checks.finite_matrix(X), float(self.lower), float(self.upper))
         set_features(self, features)
         return self
 
@@ -53,16 +53,10 @@ class RangeScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # typ
         """A scaled float64 copy of X: sparse if X is, unless most of its zeros are filled in."""
         if "scaling_" not in vars(self):
             check_is_fitted(self)
-        scaled = self.scaling_.apply(_checked(prediction_matrix(self, X)))
+        scaled = self.scaling_.apply(_checks.finite_matrix(prediction_matrix(self, X)))
         return scaled if isinstance(scaled, np.ndarray) else as_scipy(scaled[:3], scaled.shape)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
-
-
-def _checked(X: Any) -> Any:
-    X = _checks.as_matrix(X)
-    _checks.check_finite(X)
-    return X

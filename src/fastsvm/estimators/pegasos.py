@@ -159,8 +159,7 @@ class PegasosClassifier(LinearClassifier):
                 "class_weight='balanced' needs all the labels at once. For partial_fit, pass a "
                 "dict, such as one made with sklearn.utils.compute_class_weight."
             )
-        X = _checks.as_matrix(X)
-        _checks.check_finite(X)
+        X = _checks.finite_matrix(X)
         objective = settings.objective(X.shape[0], class_labels(self, y), sample_weight, classes)
         assert objective.classes is not None
         walk: Walk | None = vars(self).get("_walk") if streaming or self.warm_start else None

@@ -34,8 +34,7 @@ def train(
     `start` is an earlier model to begin from; one with other classes or features is ignored.
     """
     settings.check()
-    X = _checks.as_matrix(X)
-    _checks.check_finite(X)
+    X = _checks.finite_matrix(X)
     objective = make_objective(settings, X.shape[0], y, sample_weight)
     shape = objective.n_functions, X.shape[1]
     duals = np.zeros((shape[0], X.shape[0])) if keep_duals else None
@@ -107,8 +106,7 @@ def smallest_useful_c(X: Any, y: Any, loss: str, bias: float) -> float:
 
     That holds while no weight's derivative at 0, which is C·loss'(0)·Σ yᵢxᵢ, exceeds 1.
     """
-    X = _checks.as_matrix(X)
-    _checks.check_finite(X)
+    X = _checks.finite_matrix(X)
     objective = make_objective(LinearSettings(), X.shape[0], y)
     steepest = 0.0
     for k in range(objective.n_functions):

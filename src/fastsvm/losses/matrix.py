@@ -10,7 +10,7 @@ import numpy as np
 from .. import _checks, _core
 from .._control import Control
 from .._dual import Floats, Integers
-from ..kernels import Kernel
+from ..kernels import DECAYING, Kernel
 
 _DIAGONAL_BLOCK = 64  # balances the cost of a call against that of the values off the diagonal
 
@@ -57,7 +57,7 @@ class KernelMatrix:
 
     @cached_property
     def diagonal(self) -> Floats:
-        if self._kernel.name in ("rbf", "laplacian", "chi2"):
+        if self._kernel.name in DECAYING:
             return np.ones(self.size)
         if self._kernel.name == "precomputed":
             return np.asarray(self._X.diagonal()[self.samples], np.float64)

@@ -135,11 +135,7 @@ def _after(first: Solutions, last: Solutions) -> Solutions:
         np.vstack([before, rows + np.array([first.iterations[0], 0, 0])])
         for before, rows in zip(first.history, last.history, strict=True)
     ]
-    return last._replace(
-        iterations=first.iterations + last.iterations,
-        kernel_values=first.kernel_values + last.kernel_values,
-        history=history,
-    )
+    return last.with_work_of(first)._replace(history=history)
 
 
 def box_duals(box: Box, problems: Problems, costs: Floats, fit_intercept: bool) -> Duals:

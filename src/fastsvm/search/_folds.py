@@ -16,7 +16,7 @@ import numpy as np
 from .. import _checks, _core, _training
 from .._control import Control
 from .._dual import Duals, Floats, Integers, Solutions, Stopping
-from .._formulations import ONE_CLASS_SOLVER_SHARE, Answer, decode, formulate, needs_spread, restart
+from .._formulations import Answer, decode, formulate, needs_spread, restart, solver_tol
 from .._model import Model
 from .._problems import Problems, Task, make_task
 from .._settings import CLASSIFIERS, KINDS, Settings
@@ -167,7 +167,7 @@ class Fold:
         model.record = _training._record(solutions, answer)
         self.start = Start(model, problems.samples, beta, solutions.fitted)
         self._has_own_start = True
-        scores = solutions.fitted / problems.expand(answer.rho) + problems.expand(answer.intercept)
+        scores = answer.scores(problems, solutions.fitted)
         margins = np.zeros((len(model.dual_coef), matrix.size))
         margins[problems.slots, problems.samples] = (
             scores if task.classes is None else scores * problems.targets
@@ -195,7 +195,7 @@ def train_together(settings: Settings, folds: list[Fold], share: Share) -> list[
     matrix, control = folds[0].matrix, share.progress(None).control()
     parts = [fold.formulate(settings) for fold in folds]
     duals = _end_to_end(parts)
-    tol = float(settings.tol) * (ONE_CLASS_SOLVER_SHARE if settings.kind == "one_class" else 1.0)
+    tol = solver_tol(settings)
     stopping = Stopping(tol, shrinking=bool(settings.shrinking), certify=False)
     solutions = Solutions(*matrix.gram.solve(duals, stopping, control))
     models: list[FoldModel | None] = []
@@ -204,9 +204,7 @@ def train_together(settings: Settings, folds: list[Fold], share: Share) -> list[
         problems = fold.layout.problems
         positions = slice(position, position := position + len(problems.samples))
         numbers = slice(problem, problem := problem + problems.size)
-        fields: list[Any] = [values[numbers] for values in solutions[1:6]]
-        fields += [solutions.kernel_values // len(folds), []]
-        own = Solutions(solutions.fitted[positions], *fields)
+        own = solutions.part(numbers, positions, solutions.kernel_values // len(folds))
         beta = duals.beta[:, positions]
         answer = decode(settings, problems, part._replace(beta=beta), own)
         clean = not own.status.any() and answer.rho.min() > 0
