@@ -13,13 +13,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .. import _checks, _core, _training
+from .. import _checks, _core
+from .._assembly import Solved, assemble
 from .._control import Control
 from .._dual import Duals, Floats, Integers, Solutions, Stopping
 from .._formulations import Answer, decode, formulate, needs_spread, restart, solver_tol
 from .._model import Model
 from .._problems import Problems, Task, make_task
 from .._settings import CLASSIFIERS, KINDS, Settings
+from .._training import task_kernel, train_task
+from .._warm_start import can_start_from, carried_over
 from ..kernels import check_samples, kernel_name
 from ..linear.kernel_dual import gram_class
 from ..losses.training import factor_bytes
@@ -51,7 +54,7 @@ class Matrix:
         self.size = _checks.n_rows(self.X)
         self.y, self.sample_weight = data.y, data.sample_weight
         rows = make_task(Settings("one_class"), self.size, None, data.sample_weight, train)
-        self.kernel = _training.task_kernel(settings, self.X, rows, Control(share.threads))
+        self.kernel = task_kernel(settings, self.X, rows, Control(share.threads))
         self.classes, self.labels = np.zeros(1), np.zeros(self.size, np.int64)
         if settings.kind in CLASSIFIERS:
             self.classes, self.labels = np.unique(self.y, return_inverse=True)
@@ -127,9 +130,7 @@ class Fold:
         matrix, task = self.matrix, self.lay_out(settings).task
         start = None if self.start is None or may_stop_early(settings) else self.start.model
         arguments = matrix.kernel, matrix.X, task, share.progress(settings.max_time)
-        model = _training.train_task(
-            share.limit(settings), *arguments, gram=matrix.gram, start=start
-        )
+        model = train_task(share.limit(settings), *arguments, gram=matrix.gram, start=start)
         model.vectors = None
         self.start, self._has_own_start = Start(model), False
         return FoldModel.of(model, matrix.X, np.full(matrix.size, -1), np.zeros((1, matrix.size)))
@@ -140,9 +141,9 @@ class Fold:
         duals = formulate(settings, problems, layout.spread if needs_spread(settings) else 1.0)
         nothing = np.zeros(len(problems.samples))
         duals = duals._replace(anchor=nothing, anchor_fitted=nothing)
-        if start is None or not _training._can_start_from(start.model, settings, layout.task):
+        if start is None or not can_start_from(start.model, settings, layout.task):
             return duals
-        coef = _training._carried_over(start.model, settings, problems, duals)
+        coef = carried_over(start.model, settings, problems, duals)
         # Sums of zero stay zero while the box only grows, which spares the repair.
         growth = settings.C / start.model.settings.C
         feasible = self._has_own_start and settings.kind in ("c_svc", "epsilon_svr") and growth >= 1
@@ -157,14 +158,8 @@ class Fold:
         self, settings: Settings, beta: Floats, solutions: Solutions, answer: Answer
     ) -> FoldModel:
         matrix, task, problems = self.matrix, self.layout.task, self.layout.problems
-        used = answer.coef.nonzero()[0]
-        entries = problems.slots[used], problems.samples[used], answer.coef[used]
-        nothing = np.empty((matrix.size, 0))
-        model = _training._assemble(
-            settings, matrix.kernel, nothing, task, entries, answer.intercept
-        )
-        model.shape_fit = getattr(matrix.X, "shape", (matrix.size,))
-        model.record = _training._record(solutions, answer)
+        solved = Solved.of(problems, solutions, answer)
+        model = assemble(settings, matrix.kernel, matrix.X, task, [solved])
         self.start = Start(model, problems.samples, beta, solutions.fitted)
         self._has_own_start = True
         scores = answer.scores(problems, solutions.fitted)
