@@ -51,7 +51,7 @@ def solve(
         warnings.warn(
             "The one-class solution has zero margin: the data surround the origin of the kernel's "
             "feature space, so the scores are noise. Use kernel='rbf', or do not centre the data.",
-            stacklevel=5,
+            stacklevel=6,  # the caller of OneClassSVM.fit
         )
         solutions = resume(relative=False)
     return solutions

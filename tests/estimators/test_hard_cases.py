@@ -79,8 +79,9 @@ def test_a_tolerance_below_rounding_ends_in_a_warning_not_a_loop(seed):
 
 
 def test_one_class_around_the_origin_warns():
-    with pytest.warns(UserWarning, match="zero margin"):
+    with pytest.warns(UserWarning, match="zero margin") as caught:
         OneClassSVM(kernel="linear").fit(X - X.mean(axis=0))
+    assert caught[0].filename == __file__
 
 
 @pytest.mark.parametrize("options", [{"C": 1e5}, {"gamma": 1e4}, {"C": 1e5, "gamma": 1e4}])
