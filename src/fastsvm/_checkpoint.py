@@ -32,7 +32,7 @@ _FORMAT = "fastsvm checkpoint 1"
 _SHORTEST, _LONGEST = 1.0, 60.0
 """Seconds between saves, unless the disk is slow."""
 _SHARE = 0.02
-"""Of the time so far, about this share can be lost; and saving takes at most this share."""
+"""Saves are about this share of the time so far apart, and take at most this share of it."""
 _BLOCK_VALUES = 1 << 20
 _PROBE_ROWS = 16
 _ENTRY = np.dtype([("place", "<i8"), ("value", "<f8")])

@@ -104,7 +104,7 @@ def as_matrix(X: Any) -> Any:
     Its values are not looked at; see `finite_matrix`.
     """
     if is_sparse(X):
-        X = _canonical_csr(X) if hasattr(X, "tocsr") else X
+        X = canonical_csr(X) if hasattr(X, "tocsr") else X
     else:
         X = np.asarray(X)
         if X.dtype not in _FLOATS:
@@ -131,7 +131,8 @@ def _as_float64(X: Any) -> Any:
     return X.astype(np.float64)
 
 
-def _canonical_csr(X: Any) -> Any:
+def canonical_csr(X: Any) -> Any:
+    """A SciPy matrix as CSR that the core can read, copied only if needed."""
     csr = X.tocsr()
     if csr.dtype not in _FLOATS:
         # astype would sum duplicates in the narrow type, and in the caller's arrays.

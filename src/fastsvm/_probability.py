@@ -19,7 +19,8 @@ Mask = NDArray[np.bool_]
 
 FOLDS = 5
 _BLOCK_TOL, _FOLD_TOL = 0.1, 0.3
-"""Folds start at the full solution, and their last digits do not move a sigmoid of two numbers.
+"""The tolerances of folds that share a kernel block, and of those that the general solver takes.
+Folds start at the full solution, and their last digits do not move a sigmoid of two numbers.
 Further digits cost little where the folds share one kernel block, unless its rank is low."""
 _ENOUGH = 300
 """Held-out support vectors of each class. Two numbers fitted to m rows cost about 1/m in log loss,
@@ -27,7 +28,7 @@ so once there are this many, further folds are left out."""
 _BANDS = 20
 _SPARE_ROWS = 32
 """A fold has the support vectors, and up to twice as many of the nearest other rows plus these."""
-_MIN_PROBABILITY = 1e-7  # of one pair, as in LIBSVM; it keeps the coupling regular
+MIN_PROBABILITY = 1e-7  # of one pair, as in LIBSVM; it keeps the coupling regular
 
 
 def assign_folds(task: Task, seed: int) -> Integers:
@@ -85,7 +86,8 @@ def calibrate(
         held_out, solved = scores.copy(), np.zeros(problems.size, bool)
 
     weights = task.sample_weight
-    shares = weights = np.ones(len(scores)) if weights is None else weights[problems.samples]
+    weights = np.ones(len(scores)) if weights is None else weights[problems.samples]
+    shares = weights  # in the sigmoid's fit
     if not solved.all():
         counts = np.where(solved, FOLDS, _folds_needed(problems, weights * (full.coef != 0)))
         wanted = (np.arange(FOLDS)[:, None] < counts) & ~solved
@@ -184,7 +186,7 @@ def class_probabilities(values: Floats, a: Floats, b: Floats, n_classes: int) ->
     Weng's second method). So Qp is constant, and p is proportional to (Q + 11ᵀ)⁻¹1.
     """
     wins = 1 / (1 + np.exp(np.minimum(a * values + b, 700.0)))
-    wins = np.minimum(np.maximum(wins, _MIN_PROBABILITY), 1 - _MIN_PROBABILITY)  # clip is slower
+    wins = np.minimum(np.maximum(wins, MIN_PROBABILITY), 1 - MIN_PROBABILITY)  # clip is slower
     if n_classes == 2:
         return np.concatenate([wins, 1 - wins], axis=1)
     first, second = class_pairs(n_classes).T

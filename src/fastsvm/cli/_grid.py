@@ -155,9 +155,8 @@ class Grid:
         gammas = self.axes["gamma"] if "gamma" in names else []
         points, width = self.points(), max(1, len(gammas))
         cells = [points[k : k + width] for k in range(0, len(points), width)]
-        shown = [k for k, name in enumerate(names) if name != "gamma" and self.axes[name][1:]] or [
-            0
-        ]
+        varying = [k for k, name in enumerate(names) if name != "gamma" and self.axes[name][1:]]
+        shown = varying or [0]
         rows = [", ".join(f"{row[0][k]:g}" for k in shown) for row in cells]
         row_title = ", ".join(title(names[k]) for k in shown)
         columns = [f"{value:.3g}" for value in gammas] or [""]

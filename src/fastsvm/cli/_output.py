@@ -18,14 +18,13 @@ from .._dual import Floats
 from . import UsageError
 
 
-def add_run_arguments(parser: argparse.ArgumentParser) -> Any:
+def add_run_arguments(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("running")
     group.add_argument("-q", "--quiet", action="store_true", help="print only warnings and errors")
     group.add_argument("--json", action="store_true", help="print the result as one JSON object")
     group.add_argument(
         "-j", "--threads", type=positive_integer, metavar="N", help="default: every usable core"
     )
-    return group
 
 
 def positive_integer(word: str) -> int:

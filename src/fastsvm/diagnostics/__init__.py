@@ -1,14 +1,15 @@
 """Proof, or disproof, that a fitted model is optimal for some data.
 
-    samples.py    the optimality conditions, row by row
-    report.py     the result; `summarise` and `combine` build one from any family's rows
-    render.py     a report as text, HTML or a dict
-    kernel.py     the kernel SVMs; `diagnose_model` needs no scikit-learn
-    linear.py     the linear SVMs, by their duality gap
-    smooth.py     kernel models with a differentiable loss
-    matching.py   whether the data are the model's own
-    imported.py   models from scikit-learn or a LIBSVM file, which leave things unsaid
-    advice.py     what the numbers suggest changing
+    samples.py       the optimality conditions, row by row
+    report.py        the result; `summarise` and `combine` build one from any family's rows
+    render.py        a report as text, HTML or a dict
+    kernel.py        the kernel SVMs; `diagnose_model` needs no scikit-learn
+    linear.py        the linear SVMs, by their duality gap
+    smooth.py        kernel models with a differentiable loss
+    matching.py      whether the data are the model's own
+    imported.py      models from scikit-learn or a LIBSVM file, which leave things unsaid
+    scikit_learn.py  the kernel models of `sklearn.svm`, converted and then judged as ours
+    advice.py        what the numbers suggest changing
 
 To cover another family of estimators, write a module with a function
 `diagnose_estimator(estimator, X, y, sample_weight, tol) -> Report` and name it in `_FAMILIES`.

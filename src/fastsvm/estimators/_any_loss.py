@@ -7,7 +7,7 @@ from typing import Any
 from .._settings import Settings
 from ._classifiers import OneVsOneSVM
 from ._kernel_base import KernelSVM, documented
-from ._regressors import TubeSVM
+from ._regressors import RegressionSVM
 
 
 @documented
@@ -83,7 +83,7 @@ class KernelClassifier(OneVsOneSVM):
 
 
 @documented
-class KernelRegressor(TubeSVM):
+class KernelRegressor(RegressionSVM):
     """Minimises ½‖f‖² + C Σ loss(yᵢ, f(xᵢ) + b).
 
     Parameters

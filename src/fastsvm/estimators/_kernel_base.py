@@ -1,4 +1,4 @@
-"""What the five kernel estimators share: parameters in, fitted attributes out."""
+"""What the kernel estimators share: parameters in, fitted attributes out."""
 
 from __future__ import annotations
 

@@ -12,8 +12,8 @@ from ._inputs import real_targets
 from ._kernel_base import KernelSVM, documented
 
 
-class TubeSVM(RegressorMixin, KernelSVM):  # type: ignore[misc]
-    """A regressor that ignores errors inside a tube."""
+class RegressionSVM(RegressorMixin, KernelSVM):  # type: ignore[misc]
+    """What the kernel regressors share."""
 
     def _targets(self, y: Any) -> Any:
         return real_targets(self, y)
@@ -26,7 +26,7 @@ class TubeSVM(RegressorMixin, KernelSVM):  # type: ignore[misc]
 
 
 @documented
-class SVR(TubeSVM):
+class SVR(RegressionSVM):
     """ε-support vector regression.
 
     Parameters
@@ -72,7 +72,7 @@ class SVR(TubeSVM):
 
 
 @documented
-class NuSVR(TubeSVM):
+class NuSVR(RegressionSVM):
     """ν-support vector regression, which finds the width of its tube.
 
     Parameters

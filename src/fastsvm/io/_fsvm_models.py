@@ -158,7 +158,7 @@ def _build_linear(fields: Fields) -> LinearModel:
 def _describe_kernel(model: Model) -> dict[str, Any]:
     kernel, record, vectors = model.kernel, model.record, model.vectors
     if kernel.name != "callable" and hasattr(vectors, "tocsr"):
-        vectors = _checks._canonical_csr(vectors)
+        vectors = _checks.canonical_csr(vectors)
         vectors = _checks.Csr(vectors.data, vectors.indices, vectors.indptr, vectors.shape)
     return {
         "type": "kernel",

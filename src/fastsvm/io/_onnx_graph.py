@@ -15,7 +15,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 from .._dual import Floats
 from .._model import Model
-from .._probability import _MIN_PROBABILITY
+from .._probability import MIN_PROBABILITY
 from .._problems import class_pairs
 from .scaling import Scaling
 
@@ -152,7 +152,7 @@ def probabilities(g: Graph, values: str, model: Model) -> str:
     """As `class_probabilities`."""
     k = len(model.n_support)
     odds = g.Exp(g.Min(g.Add(g.Mul(values, model.prob_a), model.prob_b), 700.0))
-    wins = g.Clip(g.Div(1.0, g.Add(odds, 1.0)), _MIN_PROBABILITY, 1 - _MIN_PROBABILITY)
+    wins = g.Clip(g.Div(1.0, g.Add(odds, 1.0)), MIN_PROBABILITY, 1 - MIN_PROBABILITY)
     if k == 2:
         return str(g.Concat(wins, g.Sub(1.0, wins), axis=1))
     r, identity = _by_opponent(g, wins, g.Sub(1.0, wins), k), np.eye(k)

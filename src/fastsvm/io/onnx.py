@@ -77,10 +77,8 @@ def _parse(scope: Any, model: Any, inputs: list[Any], custom_parsers: Any = None
 
 
 def _outputs(operator: Any) -> dict[str, Any]:
-    model, single = (
-        operator.raw_operator,
-        isinstance(operator.inputs[0].type, types.FloatTensorType),
-    )
+    model = operator.raw_operator
+    single = isinstance(operator.inputs[0].type, types.FloatTensorType)
     real = types.FloatTensorType if single else types.DoubleTensorType
     if isinstance(model, RangeScaler):
         return {"variable": real([None, model.n_features_in_])}

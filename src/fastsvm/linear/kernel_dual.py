@@ -19,8 +19,6 @@ from .._problems import Problems
 
 MAX_STEPS = 2000
 """Newton steps, or passes over the rows, after which SMO takes over wherever they got to."""
-
-
 SMALL_ROWS, SMALL_STEPS = 256, 2000
 """On so few rows SMO is usually the quicker, so it first gets this many steps."""
 _UNLIMITED = 2**62

@@ -114,9 +114,11 @@ class Fold:
         self.matrix, self.split, self.start = matrix, split, start
         self._key: Any = None
         self._has_own_start = False
+        """Whether `start` solved this very layout the quick way, so that its sums hold here."""
 
     def lay_out(self, settings: Settings) -> Layout:
-        key = weights_key(settings), settings.kind == "nu_svc" and settings.nu  # ν is checked
+        # A new ν needs a new task, because `make_task` checks that it is feasible.
+        key = weights_key(settings), settings.kind == "nu_svc" and settings.nu
         if key != self._key:
             matrix = self.matrix
             task = make_task(

@@ -1,4 +1,4 @@
-"""Dividing a search into blocks of fits, and running those on threads or on a Dask cluster."""
+"""Dividing a search into blocks of fits, and running those on this machine's threads."""
 
 from __future__ import annotations
 
