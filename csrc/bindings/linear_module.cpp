@@ -9,6 +9,7 @@
 #include "linear/kernel_dual.hpp"
 #include "linear/losses.hpp"
 #include "linear/pegasos.hpp"
+#include "linear/row_major.hpp"
 #include "linear/solve.hpp"
 
 namespace fastsvm::linear {

@@ -4,6 +4,7 @@
 
 #include "linear/descent.hpp"
 #include "linear/hessian.hpp"
+#include "linear/random.hpp"
 #include "linear/rounds.hpp"
 #include "linear/solve.hpp"
 

@@ -2,6 +2,8 @@
 
 #include <numeric>
 
+#include "linear/random.hpp"
+
 namespace fastsvm::linear {
 namespace {
 

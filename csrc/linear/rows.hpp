@@ -27,24 +27,6 @@ inline void axpy(double a, const Vector& x, Vector& y) {
 
 inline Picks picks(const std::vector<Index>& list) { return {list.data(), 0, std::ssize(list)}; }
 
-// The samples in a layout that is quick to read by row: the caller's own, or one copy if its rows
-// are strided, or are dense but mostly zero.
-class RowMajor {
- public:
-  RowMajor(const Matrix& x, Team& team);
-  const Matrix& matrix() const { return matrix_; }
-
- private:
-  template <class View>
-  void compress(const View& x, Team& team);
-  template <class View>
-  void straighten(const View& x, Team& team);
-
-  Matrix matrix_;
-  Buffer<char> values_;
-  Buffer<std::int32_t> indices_, offsets_;
-};
-
 // A view, cheap to copy. Sums are split by cost alone, so threads do not change their bits.
 class Rows {
  public:
@@ -134,22 +116,5 @@ void sum_ranges(Team& team, Index count, double nanoseconds_each, double* total,
     }
   });
 }
-
-// A seeded stream of draws that is the same on every platform.
-class Random {
- public:
-  explicit Random(std::uint64_t seed) : state_(scramble(seed)) {}
-
-  Index below(Index bound) {
-    const std::uint64_t bits = scramble(state_ += 0x9e3779b97f4a7c15);
-    return bound >> 32 ? bits % bound : ((bits >> 32) * bound) >> 32;
-  }
-  void shuffle(Index* items, Index count) {
-    for (Index k = count; k > 1; --k) std::swap(items[k - 1], items[below(k)]);
-  }
-
- private:
-  std::uint64_t state_;
-};
 
 }  // namespace fastsvm::linear

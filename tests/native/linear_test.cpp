@@ -1,5 +1,6 @@
 #include "common.hpp"
 #include "linear/losses.hpp"
+#include "linear/row_major.hpp"
 #include "linear/solve.hpp"
 
 namespace {
