@@ -325,8 +325,9 @@ class JointNewton final : Rounds {
     const double direct = penalised_ > kLargestFactor ? kInfinity
                                                       : Symmetric::factor_cost(penalised_) +
                                                             pairs * Symmetric::outer_cost(s_.rows);
-    if (direct > std::max(3 * iterations_ * product, 1e6)) {
-      iterate(std::min(direct / product, 2000.0));
+    if (rough_.cheaper(direct, product)) {
+      const auto times = [&](const Vector& v, Vector& out) { multiply(v, out); };
+      rough_.solve(times, preconditioner(), direct, product, descent_, direction_);
       return false;
     }
     assemble();
@@ -363,16 +364,18 @@ class JointNewton final : Rounds {
     }
   }
 
-  void iterate(double limit) {
-    const Operator times = [&](const Vector& v, Vector& out) {
-      std::vector<Vector> u(s_.classes);
-      s_.team.for_each(s_.classes, s_.n * s_.rows.cost(), [&](Index m) {
-        u[m].resize(free_[m].size());
-        s_.rows.multiply(s_.team, picks(free_[m]), &v[m * s_.width], u[m].data());
-      });
-      add_centred(u, out = v);
-    };
-    // One scaling for all classes keeps the steps' sum over classes at zero.
+  // out = Hv
+  void multiply(const Vector& v, Vector& out) const {
+    std::vector<Vector> u(s_.classes);
+    s_.team.for_each(s_.classes, s_.n * s_.rows.cost(), [&](Index m) {
+      u[m].resize(free_[m].size());
+      s_.rows.multiply(s_.team, picks(free_[m]), &v[m * s_.width], u[m].data());
+    });
+    add_centred(u, out = v);
+  }
+
+  // One scaling for all classes keeps the steps' sum over classes at zero.
+  Operator preconditioner() const {
     std::vector<Index> rows;
     Vector weights(s_.n);
     for (Index i = 0; i < s_.n; ++i) {
@@ -380,12 +383,7 @@ class JointNewton final : Rounds {
       rows.push_back(i);
       weights[i] = s_.problem.costs[i] * (counts_[i] - 1) / s_.classes;
     }
-    const auto proceed = [&](Index done) {
-      s_.team.check();
-      return done < limit && !context_.monitor.out_of_time();
-    };
-    iterations_ = conjugate_gradients(times, jacobi(s_.team, s_.rows, rows, weights.data(), kappa_),
-                                      descent_, 0.05, proceed, direction_);
+    return jacobi(s_.team, s_.rows, rows, weights.data(), kappa_);
   }
 
   State& s_;
@@ -393,7 +391,7 @@ class JointNewton final : Rounds {
   Vector counts_;                         // each row's free classes
   std::vector<std::vector<Index>> free_;  // each class's rows, of those that have several
   Symmetric hessian_, factor_;
-  double iterations_ = 20;  // what conjugate gradients took last time
+  RoughSteps rough_{context_.team, context_.monitor};
 };
 
 }  // namespace
@@ -413,7 +411,7 @@ void crammer_singer(const Rows& rows, const Multiclass& problem, const Goal& goa
       return simd::Tally{};
     });
   }
-  const double pass = problem.classes * n * (20 + 3 * rows.cost());
+  const double pass = problem.classes * n * descent_step_cost(rows);
   const double newton =
       size > kLargestFactor ? kInfinity : 60 * (Symmetric::factor_cost(size) + pass);
   const double passes = patience(pass, newton, goal);

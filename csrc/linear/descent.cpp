@@ -32,7 +32,7 @@ class Descent {
         sweep_{cells_.data(),      norms.data(), w_.data(),       problems[0].epsilon,
                problems[0].smooth, kInfinity,    kOverRelaxation, true},
         visit_(count_ > 1 ? rows.ops().bundle_sweep : rows.ops().sweep),
-        piece_(1 + static_cast<Index>(2e5 / rows.cost())) {}
+        piece_(rows.between_checks()) {}
 
   void run(double iterations) {
     load();

@@ -14,6 +14,9 @@ namespace fastsvm::linear {
 void descend(const Rows& rows, const Vector& norms, std::span<const Problem> problems,
              const Goal& goal, double patience, Context context, std::span<Solution> solutions);
 
+// Nanoseconds for one step on one problem.
+inline double descent_step_cost(const Rows& rows) { return 20 + 3 * rows.cost(); }
+
 // Tells when a linearly converging method has become too slow to be worth continuing.
 class Patience {
  public:

@@ -3,6 +3,17 @@
 #include <cmath>
 
 namespace fastsvm::linear {
+namespace {
+
+// Lets conjugate gradients go on for `limit` iterations, or until time runs out.
+auto up_to(double limit, Team& team, const Monitor& monitor) {
+  return [limit, &team, &monitor](Index done) {
+    team.check();
+    return done < limit && !monitor.out_of_time();
+  };
+}
+
+}  // namespace
 
 Index conjugate_gradients(const Operator& times, const Operator& precondition, const Vector& b,
                           double accuracy, const std::function<bool(Index)>& proceed, Vector& s) {
@@ -48,13 +59,17 @@ Operator jacobi(Team& team, const Rows& rows, const std::vector<Index>& list, co
   };
 }
 
+void RoughSteps::solve(const Operator& times, const Operator& precondition, double direct,
+                       double product, const Vector& b, Vector& s) {
+  const double limit = std::min(direct / product, 2000.0);
+  iterations_ = conjugate_gradients(times, precondition, b, 0.05, up_to(limit, team_, monitor_), s);
+}
+
 bool Hessian::solve(double kappa, const Vector& b, Vector& s) {
   const Index m = free_rows(), width = rows_.width();
   const double product = 2.5 * m * rows_.cost() + 3.0 * width;
-  // Sums and inner products are kept, so their cost spreads over several steps.
-  const double by_columns =
-      width > kLargestFactor ? kInfinity
-                             : Symmetric::factor_cost(width) + m * Symmetric::outer_cost(rows_) / 8;
+  const double by_columns = width > kLargestFactor ? kInfinity : OuterSum::step_cost(rows_, m);
+  // Inner products are kept, so their cost spreads over several steps.
   const double by_rows =
       m > kLargestFactor ? kInfinity
                          : Symmetric::factor_cost(m) + 4 * product + m * (m / 64.0) * rows_.cost();
@@ -66,27 +81,19 @@ bool Hessian::solve(double kappa, const Vector& b, Vector& s) {
     out = v;
     rows_.accumulate(team_, picks(free_), along.data(), out.data());
   };
-  const auto up_to = [&](double limit) {
-    return [this, limit](Index done) {
-      team_.check();
-      return done < limit && !monitor_.out_of_time();
-    };
-  };
-  // An exact step is worth about three rough ones.
-  if (direct > std::max(3 * iterations_ * product, 1e6)) {
-    const double limit = std::min(direct / product, 2000.0);
-    iterations_ = conjugate_gradients(times, jacobi(team_, rows_, free_, weights_, kappa), b, 0.05,
-                                      up_to(limit), s);
+  const auto diagonal = [&] { return jacobi(team_, rows_, free_, weights_, kappa); };
+  if (rough_.cheaper(direct, product)) {
+    rough_.solve(times, diagonal(), direct, product, b, s);
     return false;
   }
   if (by_columns <= by_rows || by_columns < 1e5) {
     solve_by_columns(kappa, b, s);
   } else {
     // Woodbury's identity loses digits on unscaled columns, so it serves as a preconditioner.
-    conjugate_gradients(times, woodbury(kappa), b, 1e-6, up_to(20), s);
-    if (!(dot(b, s) > 0))
-      conjugate_gradients(times, jacobi(team_, rows_, free_, weights_, kappa), b, 1e-6,
-                          up_to(m + 20), s);
+    conjugate_gradients(times, woodbury(kappa), b, 1e-6, up_to(20, team_, monitor_), s);
+    if (!(dot(b, s) > 0)) {  // not a descent direction
+      conjugate_gradients(times, diagonal(), b, 1e-6, up_to(m + 20, team_, monitor_), s);
+    }
   }
   return true;
 }

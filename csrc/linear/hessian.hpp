@@ -24,6 +24,26 @@ Index conjugate_gradients(const Operator& times, const Operator& precondition, c
 Operator jacobi(Team& team, const Rows& rows, const std::vector<Index>& list, const double* weights,
                 double kappa);
 
+// Newton steps by a few iterations of conjugate gradients, and when to prefer them. `direct` is the
+// nanoseconds of an exact step, and `product` those of one product with the Hessian.
+class RoughSteps {
+ public:
+  RoughSteps(Team& team, const Monitor& monitor) : team_(team), monitor_(monitor) {}
+
+  // An exact step is worth about three rough ones.
+  bool cheaper(double direct, double product) const {
+    return direct > std::max(3 * iterations_ * product, 1e6);
+  }
+  // Spends no more than an exact step would.
+  void solve(const Operator& times, const Operator& precondition, double direct, double product,
+             const Vector& b, Vector& s);
+
+ private:
+  Team& team_;
+  const Monitor& monitor_;
+  double iterations_ = 20;  // of the last step
+};
+
 class Hessian {
  public:
   // `free` is increasing and may change between solves. `weights` has c for every row.
@@ -47,7 +67,7 @@ class Hessian {
   const Monitor& monitor_;
 
   Symmetric factor_;
-  double iterations_ = 20;  // what conjugate gradients took last time
+  RoughSteps rough_{team_, monitor_};
   OuterSum outer_;
 
   std::vector<Index> known_, slot_;  // rows whose inner products are kept, and each one's place

@@ -159,8 +159,7 @@ class Lasso {
       return total;
     };
     const double n = static_cast<double>(rows_.count());
-    const double by_gram =
-        Symmetric::factor_cost(rows_.width()) + n * Symmetric::outer_cost(rows_) / 8;
+    const double by_gram = OuterSum::step_cost(rows_, rows_.count());
     if (rows_.width() <= kLargestFactor && by_gram < std::max(30 * n * rows_.cost(), 1e6)) {
       outer_.update(context_.team, rows_, state_.free, problem_.weight.data());
       GramModel model(outer_.matrix(), context_.team);

@@ -36,7 +36,7 @@ class Pegasos {
   // Ends early if time runs out.
   void pass(const std::vector<Index>& order) {
     const Index batch = std::min(schedule_.batch, n_);
-    const Index between_checks = 1 + static_cast<Index>(2e5 / rows_.cost());
+    const Index between_checks = rows_.between_checks();
     bool late = false;
     for (Index first = 0, check_at = between_checks; first < n_ && !late; first += batch) {
       const Index* list = order.data() + first;

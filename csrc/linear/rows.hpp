@@ -43,6 +43,8 @@ class Rows {
   // Stored entries in an average row, and the nanoseconds that a product with it takes.
   double entries() const { return entries_; }
   double cost() const { return 3 + entries_ * (sparse() ? 0.5 : 0.25); }
+  // Rows to visit between two looks at the clock.
+  Index between_checks() const { return 1 + static_cast<Index>(2e5 / cost()); }
 
   double dot(Index i, const double* w) const {
     double result;

@@ -25,7 +25,7 @@ double patience(double pass, double newton, const Goal& goal) {
 }
 
 double patience(const Rows& rows, bool smooth, const Goal& goal) {
-  const double step = 20 + 3 * rows.cost(), newton = newton_cost(rows, smooth);
+  const double step = descent_step_cost(rows), newton = newton_cost(rows, smooth);
   const double passes = patience(rows.count() * step, newton, goal);
   // At w = 0 every row is free. One pass leaves far fewer for the first Hessian.
   const bool head_start =

@@ -42,6 +42,11 @@ class Symmetric {
 // Σ cᵢ aᵢaᵢᵀ over a changing set of rows, at the cost of those that came or went.
 class OuterSum {
  public:
+  // Nanoseconds to update a sum of `count` rows, of which an eighth change, and to factor it.
+  static double step_cost(const Rows& rows, Index count) {
+    return Symmetric::factor_cost(rows.width()) + count * Symmetric::outer_cost(rows) / 8;
+  }
+
   // The list is increasing. `weights` has c for every row, the same at each call.
   void update(Team& team, const Rows& rows, const std::vector<Index>& list, const double* weights);
   const Symmetric& matrix() const { return sum_; }
@@ -49,7 +54,6 @@ class OuterSum {
  private:
   Symmetric sum_;
   std::vector<Index> list_;
-
   Index churn_ = 0;  // rows subtracted since the sum was last built afresh
 };
 
