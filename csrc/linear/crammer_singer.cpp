@@ -69,21 +69,22 @@ struct State {
   }
 
   // Sums task(i, scratch) over the rows. The scratch has a double for each class.
-  template <class F>
-  simd::Tally over_rows(F&& task) const {
+  template <class F, class Sum = std::invoke_result_t<F, Index, Vector&>>
+  Sum over_rows(F&& task) const {
     const Index chunk = 1 + 4096 / classes;
-    std::vector<simd::Tally> parts(ceil_div(n, chunk));
+    std::vector<Sum> parts(ceil_div(n, chunk));
     team.for_each(std::ssize(parts), 5.0 * n * classes, [&](Index k) {
       Vector scratch(classes);
-      simd::Tally sum;
+      Sum sum;
       for (Index i = k * chunk; i < std::min(n, (k + 1) * chunk); ++i) sum += task(i, scratch);
       parts[k] = sum;
     });
-    simd::Tally total;
-    for (const simd::Tally& part : parts) total += part;
+    Sum total;
+    for (const Sum& part : parts) total += part;
     return total;
   }
 
+  // Row i's loss and its share of the duality gap.
   simd::Tally measure(Index i) const {
     double least = kInfinity, gap = 0;
     for (Index m = 0; m < classes; ++m) least = std::min(least, residual[m * n + i]);
@@ -249,7 +250,7 @@ class JointNewton final : Rounds {
   }
 
   simd::Slope slope(double t) override {
-    const simd::Tally sums = s_.over_rows([&](Index i, Vector& z) {
+    return s_.over_rows([&](Index i, Vector& z) {
       respond(i, t, z);
       double first = 0, sum = 0, squares = 0, count = 1e-300;
       for (Index m = 0, at = i; m < s_.classes; ++m, at += s_.n) {
@@ -257,9 +258,8 @@ class JointNewton final : Rounds {
         first += (s_.beta[at] - (z[m] + s_.bound(m, i))) * u;
         sum += free * u, squares += free * u * u, count += free;
       }
-      return simd::Tally{first, kappa_ * s_.problem.costs[i] * (squares - sum * sum / count)};
+      return simd::Slope{first, kappa_ * s_.problem.costs[i] * (squares - sum * sum / count)};
     });
-    return {sums.loss, sums.gap};
   }
 
   void move(double t) override {

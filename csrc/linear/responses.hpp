@@ -19,29 +19,21 @@ class Responses {
   }
 
   // What the losses add to the objective's derivatives after a step t in that direction.
-  simd::Slope slope(double t, double kappa) const {
-    simd::Slope total;
-    for (const simd::Slope& part : over_chunks(0.7, [&](Index first, Index last) {
-           return ops().slope(view(kappa), first, last, t, along_.data());
-         })) {
-      total.first += part.first;
-      total.second += part.second;
-    }
-    return total;
+  simd::Slope slope(double t, double kappa) {
+    return over_chunks(0.7, [&](Index first, Index last) {
+      return ops().slope(view(kappa), first, last, t, along_.data());
+    });
   }
 
   // Takes that step.
   simd::Tally move(double t, double kappa) {
-    simd::Tally total;
-    for (const simd::Tally& part : over_chunks(1.5, [&](Index first, Index last) {
-           double is_free[kChunk];
-           const simd::Tally part =
-               ops().respond(view(kappa), first, last, t, along_.data(), change.data(), is_free);
-           list_free(first, last, is_free);
-           return part;
-         })) {
-      total += part;
-    }
+    const simd::Tally total = over_chunks(1.5, [&](Index first, Index last) {
+      double is_free[kChunk];
+      const simd::Tally part =
+          ops().respond(view(kappa), first, last, t, along_.data(), change.data(), is_free);
+      list_free(first, last, is_free);
+      return part;
+    });
     free.clear();
     changes = 0;
     for (Index k = 0; k < std::ssize(chunks_); ++k) {
@@ -70,26 +62,27 @@ class Responses {
     chunk = {found, chunk.free + found - 2 * stayed};
   }
 
-  simd::Response view(double kappa) const {
-    return {const_cast<double*>(residual.data()),
+  simd::Response view(double kappa) {
+    return {residual.data(),
             problem_.smooth ? nullptr : anchor.data(),
             problem_.weight.data(),
             problem_.lower.data(),
             problem_.upper.data(),
-            const_cast<double*>(beta.data()),
+            beta.data(),
             kappa,
             problem_.epsilon};
   }
 
-  template <class F>
-  auto over_chunks(double nanoseconds_each, F&& task) const
-      -> std::vector<decltype(task(Index{}, Index{}))> {
+  // Sums task(first, last) over the chunks in their order, so that threads do not change the bits.
+  template <class F, class Sum = std::invoke_result_t<F, Index, Index>>
+  Sum over_chunks(double nanoseconds_each, F&& task) const {
     const Index size = beta.size();
-    std::vector<decltype(task(size, size))> results(ceil_div(size, kChunk));
-    for_stretches(team_, std::ssize(results), size * nanoseconds_each, [&](Index k) {
-      results[k] = task(k * kChunk, std::min((k + 1) * kChunk, size));
-    });
-    return results;
+    std::vector<Sum> parts(chunks_.size());
+    for_stretches(team_, std::ssize(parts), size * nanoseconds_each,
+                  [&](Index k) { parts[k] = task(k * kChunk, std::min((k + 1) * kChunk, size)); });
+    Sum total;
+    for (const Sum& part : parts) total += part;
+    return total;
   }
 
   const Rows& rows_;

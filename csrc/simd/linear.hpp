@@ -61,8 +61,14 @@ struct Response {
   double kappa, epsilon;
 };
 
+// The first and second derivatives along a direction.
 struct Slope {
   double first = 0, second = 0;
+
+  void operator+=(const Slope& other) {
+    first += other.first;
+    second += other.second;
+  }
 };
 
 struct RowOps {
