@@ -10,8 +10,7 @@ namespace {
 // Beyond this many rows, the general solver gains more by setting rows aside.
 constexpr Index kLargest = 1024;
 
-// SMO's steps for each row, after which a problem goes on in the general solver, which has
-// Newton's.
+// After this many steps for each row, a problem moves to the general solver and its Newton steps.
 constexpr Index kStepsOfRow = 3;
 
 bool suits_block(const Problem& p) {
@@ -23,6 +22,7 @@ bool suits_block(const Problem& p) {
 
 // The sets of two or more suitable problems that have the same samples.
 std::vector<std::vector<Index>> families(const std::vector<Problem>& problems) {
+  // The size is negated so that the largest blocks start first.
   std::map<std::tuple<Index, Index, Index>, std::vector<Index>> by_ends;
   for (Index k = 0; k < std::ssize(problems); ++k) {
     if (!suits_block(problems[k])) continue;

@@ -87,8 +87,8 @@ bool score_folds(Gram& gram, std::vector<FoldRow>& rows, const FoldRules& rules,
                  Monitor& monitor) {
   const Precision precision = gram.first_precision();
   const Index size = std::ssize(rows);
-  const double block = gram.product_cost(precision) * size * size / 2;
-  const bool pays = block <= kOverheadOfRow * size + kOverheadOfProblem;
+  const double block_cost = gram.product_cost(precision) * size * size / 2;
+  const bool pays = block_cost <= kOverheadOfRow * size + kOverheadOfProblem;
   const bool linear = gram.spec().kind == KernelSpec::Kind::linear;
   const Index largest = linear ? kLargestLinear : kLargestWorkingSet;
   if (size == 0 || size > largest || !pays || monitor.out_of_time()) return false;

@@ -13,7 +13,6 @@ namespace fastsvm::io {
 namespace {
 
 constexpr bool is_blank(char c) { return c == ' ' || c == '\t' || c == '\f' || c == '\v'; }
-constexpr bool is_line_end(char c) { return c == '\n' || c == '\r'; }
 constexpr bool ends_row(char c) { return is_line_end(c) || c == '#'; }
 constexpr bool ends_token(char c) { return is_blank(c) || ends_row(c); }
 

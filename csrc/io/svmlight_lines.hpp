@@ -11,6 +11,8 @@ namespace fastsvm::io {
 
 inline constexpr Index kLargestIndex = std::numeric_limits<std::int32_t>::max();
 
+constexpr bool is_line_end(char c) { return c == '\n' || c == '\r'; }
+
 struct Dialect {
   Index first_index = 1;             // the index of column 0
   Index last_index = kLargestIndex;  // the largest allowed

@@ -13,7 +13,7 @@ std::vector<Piece> split(std::string_view text) {
   std::vector<Piece> pieces;
   while (!text.empty()) {
     std::size_t last = std::min(kPieceBytes, text.size()) - 1;
-    while (text[last] != '\n' && text[last] != '\r') ++last;
+    while (!is_line_end(text[last])) ++last;
     last += text.substr(last, 2) == "\r\n";
     pieces.emplace_back().text = text.substr(0, last + 1);
     text.remove_prefix(last + 1);
@@ -48,7 +48,7 @@ SvmlightReader<V>::SvmlightReader(Dialect dialect, bool keep_queries, Index expe
 template <class V>
 void SvmlightReader<V>::append(std::string_view text, Team& team) {
   if (text.empty()) return;
-  if (text.back() != '\n' && text.back() != '\r') throw std::logic_error("unfinished line");
+  if (!is_line_end(text.back())) throw std::logic_error("unfinished line");
   bytes_ += std::ssize(text);
   const double cost = kNanosecondsPerByte * text.size();
   std::vector<Piece> pieces = split(text);
@@ -79,7 +79,8 @@ void SvmlightReader<V>::append(std::string_view text, Team& team) {
 
 template <class V>
 void SvmlightReader<V>::reserve(const Counts& needed) {
-  // Expect the rest of the text to be like the part seen, with a margin.
+  // Expect the rest of the text to be like the part seen, with a margin. The caller may add a final
+  // line end; any more than that means the length is unknown, and the arrays double.
   const Index unseen = expected_bytes_ - bytes_;
   const double growth = unseen >= -1 ? 1 + 1.25 * std::max<Index>(unseen, 0) / bytes_ : 2;
   grow(values, size.entries, needed.entries, growth);

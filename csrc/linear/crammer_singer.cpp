@@ -108,11 +108,11 @@ class BlockDescent {
   BlockDescent(State& state, const Goal& goal, Context context, Solution& solution)
       : s_(state), goal_(goal), context_(context), solution_(solution), random_(goal.seed) {}
 
-  void run(double iterations) {
+  void run(double budget) {
     const Vector norms = s_.rows.norms(s_.team);
     std::ranges::fill(s_.w, 0.0);
     s_.accumulate(s_.beta, s_.w);
-    Patience patience(iterations, goal_.tol);
+    Patience patience(budget, goal_.tol);
     for (double passes = 0;; passes += 0.25) {
       s_.find_residuals();
       const simd::Tally tally = s_.over_rows([&](Index i, Vector&) { return s_.measure(i); });
@@ -414,7 +414,7 @@ void crammer_singer(const Rows& rows, const Multiclass& problem, const Goal& goa
   const double pass = problem.classes * n * descent_step_cost(rows);
   const double newton =
       size > kLargestFactor ? kInfinity : 60 * (Symmetric::factor_cost(size) + pass);
-  const double passes = patience(pass, newton, goal);
+  const double passes = descent_budget(pass, newton, goal);
   if (passes > 0) BlockDescent(state, goal, context, solution).run(passes);
   if (passes == 0 || solution.status == Status::stalled) {
     JointNewton(state, goal, context, solution).minimise();

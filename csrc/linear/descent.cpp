@@ -34,10 +34,10 @@ class Descent {
         visit_(count_ > 1 ? rows.ops().bundle_sweep : rows.ops().sweep),
         piece_(rows.between_checks()) {}
 
-  void run(double iterations) {
+  void run(double budget) {
     load();
     Random random(goal_.seed);
-    Patience patience(iterations, goal_.tol);
+    Patience patience(budget, goal_.tol);
     Solution& first = solutions_[0];
     double passes = 0, checked = kInfinity, passes_at_check = 0;
     for (bool over = context_.exhausted(goal_, first); !over;) {
@@ -209,8 +209,8 @@ class Descent {
 }  // namespace
 
 void descend(const Rows& rows, const Vector& norms, std::span<const Problem> problems,
-             const Goal& goal, double patience, Context context, std::span<Solution> solutions) {
-  Descent(rows, norms, problems, goal, context, solutions).run(patience);
+             const Goal& goal, double budget, Context context, std::span<Solution> solutions) {
+  Descent(rows, norms, problems, goal, context, solutions).run(budget);
 }
 
 }  // namespace fastsvm::linear

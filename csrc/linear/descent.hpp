@@ -10,14 +10,15 @@
 namespace fastsvm::linear {
 
 // Continues from each solution's β. An iteration is as many steps as there are rows. It gives up,
-// with Status::stalled, once its rate of progress would take more than `patience` iterations.
+// with Status::stalled, once its rate of progress would take more than `budget` iterations.
 void descend(const Rows& rows, const Vector& norms, std::span<const Problem> problems,
-             const Goal& goal, double patience, Context context, std::span<Solution> solutions);
+             const Goal& goal, double budget, Context context, std::span<Solution> solutions);
 
 // Nanoseconds for one step on one problem.
 inline double descent_step_cost(const Rows& rows) { return 20 + 3 * rows.cost(); }
 
-// Tells when a linearly converging method has become too slow to be worth continuing.
+// Tells when a linearly converging method has become too slow to be worth continuing. The rate is
+// measured each time that the iterations have doubled.
 class Patience {
  public:
   Patience(double iterations, double tol) : limit_(iterations), tol_(tol) {}

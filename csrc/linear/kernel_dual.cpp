@@ -31,10 +31,9 @@ void restore_totals(const simd::RowView& view, const Problem& problem, Vector& b
       const auto room = [&](Index i) {
         if (view.group[i] != g) return 0.0;
         const double up = problem.upper[i] - beta[i], down = beta[i] - problem.lower[i];
-        return std::min(free_only          ? std::min(up, down)
-                        : direction(i) > 0 ? up
-                                           : down,
-                        std::abs(missing) + std::abs(beta[i]));
+        const double ahead = direction(i) > 0 ? up : down;
+        const double cap = std::abs(missing) + std::abs(beta[i]);  // a bound may be infinite
+        return std::min(free_only ? std::min(up, down) : ahead, cap);
       };
       double all = 0, largest = 0;
       for (Index i = 0; i < view.count; ++i) {
@@ -57,7 +56,7 @@ void minimise(simd::RowView view, Vector& norms, double length, const Problem& p
   // For descent, an intercept column as long as the rows would make them all alike.
   const double short_bias = view.bias = view.intercepts > 0 ? 0.2 * length : 0;
   const Rows rows(view);
-  if (const double passes = patience(rows, problem.smooth, goal); passes > 0) {
+  if (const double passes = descent_budget(rows, problem.smooth, goal); passes > 0) {
     for (double& norm : norms) norm += short_bias * short_bias;
     descend(rows, norms, {&problem, 1}, goal, passes, context, {&solution, 1});
     if (solution.status != Status::stalled) return;

@@ -11,8 +11,14 @@ namespace fastsvm::linear {
 namespace {
 
 // How far a weight is from optimal, given minus the loss's derivative.
-double violation(double w, double push) {
-  return w == 0 ? std::max(std::abs(push) - 1, 0.0) : std::abs(push - std::copysign(1.0, w));
+double violation(double w, double descent) {
+  return w == 0 ? std::max(std::abs(descent) - 1, 0.0) : std::abs(descent - std::copysign(1.0, w));
+}
+
+double total_violation(const Vector& w, const Vector& descent) {
+  double total = 0;
+  for (std::size_t j = 0; j < w.size(); ++j) total += violation(w[j], descent[j]);
+  return total;
 }
 
 // Minimises ‖w + s‖₁ - gᵀs + ½ sᵀHs in place, until the violations sum to at most `enough`.
@@ -67,16 +73,17 @@ bool minimise_model(Model& model, const Vector& g, double enough, Random& random
     random.shuffle(order.data(), std::ssize(order));
     double total = 0;
     for (Index j : order) {
-      const double push = g[j] - model.pull(j, image), h = model.diagonal(j);
-      total += violation(w[j], push);
-      const double z = h * w[j] + push;
+      const double descent = g[j] - model.pull(j, image), h = model.diagonal(j);
+      total += violation(w[j], descent);
+      const double z = h * w[j] + descent;
       const double best = h > 0 ? (z - std::clamp(z, -1.0, 1.0)) / h : 0;
       if (best != w[j]) model.push(j, best - w[j], image);
       w[j] = best;
     }
     if (total <= enough) return true;
     if (sweep % kSweepsPerSolve != 0) continue;
-    for (int solves = 1; follow_signs() && solves < sweep / 2; ++solves) {
+    for (int solves = 0; solves < sweep / 2; ++solves) {
+      if (!follow_signs()) break;
     }
   }
   return false;
@@ -99,7 +106,8 @@ class Lasso {
   bool run(bool impatient) {
     loss_ = state_.move(0, 1).loss;
     // Only a full step leaves exact zeros, so the last one should be full.
-    for (double t = 1, idle = 0;;) {
+    double t = 1;
+    for (int idle = 0;;) {
       const double before = solution_.error;
       solution_.error = measure();
       const bool solved = solution_.error <= goal_.tol;
@@ -118,7 +126,7 @@ class Lasso {
   }
 
  private:
-  static double norm(const Vector& w) {
+  static double l1_norm(const Vector& w) {
     return std::accumulate(w.begin(), w.end(), 0.0,
                            [](double s, double x) { return s + std::abs(x); });
   }
@@ -126,25 +134,25 @@ class Lasso {
   // The dual asks for ‖Aᵀβ‖∞ ≤ 1, so β is scaled down to that. It earns Σ βt - β²/2c, and the last
   // term is the loss.
   double measure() {
-    push_.assign(rows_.width(), 0.0);
-    rows_.accumulate(context_.team, rows_.all(), state_.beta.data(), push_.data());
+    descent_.assign(rows_.width(), 0.0);
+    rows_.accumulate(context_.team, rows_.all(), state_.beta.data(), descent_.data());
     double largest = 1;
-    for (double push : push_) largest = std::max(largest, std::abs(push));
+    for (double descent : descent_) largest = std::max(largest, std::abs(descent));
     const double earned = ops().dot(state_.beta.data(), problem_.target.data(), rows_.count());
-    const double primal = norm(w_) + loss_;
+    const double primal = l1_norm(w_) + loss_;
     context_.monitor.support = std::ranges::count_if(w_, [](double x) { return x != 0; });
     return relative_gap(primal - (earned - loss_ / largest) / largest, primal);
   }
 
-  // The support, and as many again of the columns that most want to enter it.
+  // The support, and the columns that most want to enter it: as many again, and 256 more.
   std::vector<Index> working_set() const {
     std::vector<Index> chosen, waiting;
     for (Index j = 0; j < rows_.width(); ++j) {
-      if (w_[j] != 0 || std::abs(push_[j]) > 1) (w_[j] != 0 ? chosen : waiting).push_back(j);
+      if (w_[j] != 0 || std::abs(descent_[j]) > 1) (w_[j] != 0 ? chosen : waiting).push_back(j);
     }
     const Index admitted = std::min(std::ssize(waiting), std::ssize(chosen) + 256);
     std::ranges::nth_element(waiting, waiting.begin() + admitted, {},
-                             [&](Index j) { return std::pair(-std::abs(push_[j]), j); });
+                             [&](Index j) { return std::pair(-std::abs(descent_[j]), j); });
     chosen.insert(chosen.end(), waiting.begin(), waiting.begin() + admitted);
     std::ranges::sort(chosen);
     return chosen;
@@ -153,24 +161,21 @@ class Lasso {
   // The minimum of the model.
   Vector propose() {
     Vector next = w_;
-    const auto enough = [](const Vector& w, const Vector& push) {
-      double total = 0;
-      for (std::size_t j = 0; j < w.size(); ++j) total += violation(w[j], push[j]);
-      return total;
-    };
     const double n = static_cast<double>(rows_.count());
     const double by_gram = OuterSum::step_cost(rows_, rows_.count());
     if (rows_.width() <= kLargestFactor && by_gram < std::max(30 * n * rows_.cost(), 1e6)) {
       outer_.update(context_.team, rows_, state_.free, problem_.weight.data());
       GramModel model(outer_.matrix(), context_.team);
-      minimise_model(model, push_, 0.003 * enough(w_, push_), random_, context_, next);
+      minimise_model(model, descent_, 0.003 * total_violation(w_, descent_), random_, context_,
+                     next);
       return next;
     }
     const std::vector<Index> columns = working_set();
-    Vector w, push;
-    for (Index j : columns) w.push_back(w_[j]), push.push_back(push_[j]);
+    Vector w, descent;
+    for (Index j : columns) w.push_back(w_[j]), descent.push_back(descent_[j]);
     ColumnModel model(rows_, state_.free, problem_.weight.data(), columns, context_.team);
-    laboured_ += !minimise_model(model, push, 0.1 * enough(w, push), random_, context_, w);
+    laboured_ +=
+        !minimise_model(model, descent, 0.1 * total_violation(w, descent), random_, context_, w);
     for (std::size_t p = 0; p < columns.size(); ++p) next[columns[p]] = w[p];
     return next;
   }
@@ -180,14 +185,14 @@ class Lasso {
     Vector direction = next;
     axpy(-1, w_, direction);
     state_.aim(direction);
-    const double start = norm(w_) + loss_, rounding = 1e-14 * start;
-    const double promised = norm(next) - norm(w_) - dot(push_, direction);
+    const double start = l1_norm(w_) + loss_, rounding = 1e-14 * start;
+    const double promised = l1_norm(next) - l1_norm(w_) - dot(descent_, direction);
     Vector trial = next;
     double t = 1, end = 0;
     for (double taken = 0;; taken = t, t /= 2) {
       loss_ = state_.move(t - taken, 1).loss;
       if (t < 1) axpy(t, direction, trial = w_);
-      end = norm(trial) + loss_;
+      end = l1_norm(trial) + loss_;
       if (end <= start + 0.01 * t * promised + rounding || t < 1e-15) break;
     }
     flat_ = !(end < start - rounding);
@@ -204,7 +209,7 @@ class Lasso {
   Responses state_;
   Random random_;
   OuterSum outer_;
-  Vector push_;  // Aᵀβ, which is minus the loss's gradient
+  Vector descent_;  // Aᵀβ, which is minus the loss's gradient
   double loss_ = 0;
   int laboured_ = 0;   // models that were too hard to minimise
   bool flat_ = false;  // the last step gained nothing beyond rounding

@@ -37,7 +37,7 @@ class Rounds {
 
   // Sets direction_ to Newton's step for descent_. Returns whether it is exact but for rounding.
   virtual bool solve() = 0;
-  // Makes direction_ the one that the next two refer to.
+  // Makes direction_ the one that slope() and move() follow.
   virtual void aim() = 0;
   virtual simd::Slope slope(double t) = 0;
   // Follows w's step of t, and sets tally_, changes_ and descent_.
@@ -73,12 +73,15 @@ class Rounds {
   void step();
 
   const bool smooth_;
-  double natural_kappa_ = 1, decrement_ = kInfinity, disagreement_ = kInfinity, best_ = kInfinity;
-  Index steps_ = 0;        // in this round
-  Index idle_rounds_ = 0;  // in a row, without progress
-  bool exact_ = false;
-  bool quadratic_ = false;  // the last step stayed within one piece
-  bool settled_ = false;    // the smoothed problem is solved to rounding
+  double natural_kappa_ = 1;         // the κ that suits the start's violation
+  double decrement_ = kInfinity;     // Newton's, descent·direction, at the last step
+  double disagreement_ = kInfinity;  // the latest Error's
+  double best_ = kInfinity;          // the least disagreement at the end of a round
+  Index steps_ = 0;                  // in this round
+  Index idle_rounds_ = 0;            // in a row, without progress
+  bool exact_ = false;               // what the last solve() returned
+  bool quadratic_ = false;           // the last step stayed within one piece
+  bool settled_ = false;             // the smoothed problem is solved to rounding
 };
 
 }  // namespace fastsvm::linear

@@ -64,7 +64,7 @@ class Rows {
   void accumulate(Team& team, Picks picks, const double* coef, double* w) const;
   // w = Σ coefᵢ·aᵢ over all rows, on one thread, with extra precision if the values are large.
   void combine(const double* coef, double* w) const;
-  // Each ‖a‖². Throws std::overflow_error if one is not finite.
+  // Each ‖a‖². Throws std::overflow_error if their sum is not finite.
   Vector norms(Team& team) const;
 
   // Calls entry(column, value) for the stored entries of row i, in column order.

@@ -19,14 +19,14 @@ void clip_start(const Problem& problem, Solution& solution) {
 }  // namespace
 
 // Descent needs dozens of passes on easy data, but thousands on unscaled data.
-double patience(double pass, double newton, const Goal& goal) {
+double descent_budget(double pass, double newton, const Goal& goal) {
   if (newton < std::max(40 * pass, 2e6)) return 0;
   return std::min({newton / pass, 300.0, 0.5 * goal.max_iter + 0.5});
 }
 
-double patience(const Rows& rows, bool smooth, const Goal& goal) {
+double descent_budget(const Rows& rows, bool smooth, const Goal& goal) {
   const double step = descent_step_cost(rows), newton = newton_cost(rows, smooth);
-  const double passes = patience(rows.count() * step, newton, goal);
+  const double passes = descent_budget(rows.count() * step, newton, goal);
   // At w = 0 every row is free. One pass leaves far fewer for the first Hessian.
   const bool head_start =
       Symmetric::outer_cost(rows) > 1.5 * step && newton > 2e6 && goal.max_iter > 1;
@@ -34,7 +34,7 @@ double patience(const Rows& rows, bool smooth, const Goal& goal) {
 }
 
 void solve(const Rows& rows, const Batch& batch, const Goal& goal, Context context) {
-  const double passes = batch.l1 ? 0 : patience(rows, batch.smooth, goal);
+  const double passes = batch.l1 ? 0 : descent_budget(rows, batch.smooth, goal);
   const Vector norms = passes > 0 ? rows.norms(context.team) : Vector();
   const Index tasks =
       passes > 0 && batch.count >= kBundle ? ceil_div(batch.count, kBundle) : batch.count;

@@ -19,9 +19,9 @@ struct Batch {
 // Problems over the same rows, whose intercept, if any, is penalised.
 void solve(const Rows& rows, const Batch& batch, const Goal& goal, Context context);
 
-// The passes of coordinate descent to try before a Newton's method that takes `newton` nanoseconds;
-// 0 if they are too few to be worth trying.
-double patience(double pass, double newton, const Goal& goal);
-double patience(const Rows& rows, bool smooth, const Goal& goal);
+// The passes of coordinate descent to try before Newton's method; 0 if they are too few to be worth
+// trying. `pass` and `newton` are the nanoseconds of one pass and of all Newton's steps.
+double descent_budget(double pass, double newton, const Goal& goal);
+double descent_budget(const Rows& rows, bool smooth, const Goal& goal);
 
 }  // namespace fastsvm::linear

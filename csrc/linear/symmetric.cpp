@@ -6,6 +6,7 @@
 namespace fastsvm::linear {
 namespace {
 constexpr double kMaddCost = 0.03;  // nanoseconds, inside rank_update
+// A matrix up to this size fits one core's cache, so sharing it out costs more than it saves.
 constexpr Index kCachedSize = 400;
 }  // namespace
 
@@ -30,8 +31,6 @@ void Symmetric::reset(Index size) {
 void Symmetric::add_products(Team& team, double* sum, const double* A, const double* B, Index depth,
                              Index first) const {
   const Index rest = padded_ - first;
-  // While the matrix fits one core's cache, handing parts of it to another costs more than it
-  // saves.
   team.for_each(rest / kBundle, rest > kCachedSize ? kMaddCost * depth * rest * rest / 2 : 0,
                 [&](Index band) {
                   ops().rank_update(sum, A, B, stride_, depth, first + band * kBundle, padded_);
@@ -147,7 +146,11 @@ void OuterSum::update(Team& team, const Rows& rows, const std::vector<Index>& li
   auto had = list_.begin();
   for (Index i : list) {
     for (; had != list_.end() && *had < i; ++had, ++churn_) take(*had, -1);
-    had != list_.end() && *had == i ? void(++had) : take(i, 1);
+    if (had != list_.end() && *had == i) {
+      ++had;
+    } else {
+      take(i, 1);
+    }
   }
   for (; had != list_.end(); ++had, ++churn_) take(*had, -1);
   // Subtraction leaves rounding errors behind, which must stay small beside what remains.

@@ -48,7 +48,7 @@ struct Sweep {
   double epsilon;
   bool smooth;
   double slack;    // a row leaves the list once all its β are held at a bound by more than this
-  double stretch;  // of each step beyond the exact one: over-relaxation
+  double stretch;  // each step as a multiple of the exact one: over-relaxation
   bool update;     // false: measure only
 };
 

@@ -174,8 +174,7 @@ struct Row {
   }
 };
 
-// Calls f(k, row) for the k-th pick. Listed rows are scattered in memory, so they are fetched
-// early.
+// Calls f(k, row) for the k-th pick. Scattered dense rows are fetched early.
 template <class R, class F>
 void for_picks(const RowView& shared, Picks picks, F&& f) {
   constexpr Index kAhead = 4;
@@ -188,8 +187,7 @@ void for_picks(const RowView& shared, Picks picks, F&& f) {
   }
 }
 
-// The k-th of a list of rows is about to be used: fetches a later one, and a still later one's
-// place.
+// Before the k-th listed row is used, fetches a later row and the offset of a still later one.
 template <class R>
 FASTSVM_FETCHER void fetch_ahead(const RowView& rows, const Index* list, Index k, Index last) {
   if (k + 12 >= last) return;
