@@ -1,5 +1,5 @@
-// fastsvm._cluster: the two ends of the seam, with Python between them to carry the messages. The
-// interface is documented in src/fastsvm/_cluster.pyi.
+// fastsvm._cluster: a Shard for each worker and their joint Holder for the client, with Python
+// between them to carry the messages. The interface is documented in src/fastsvm/_cluster.pyi.
 #include <optional>
 
 #include "bindings/dual_arguments.hpp"
@@ -10,13 +10,8 @@ namespace fastsvm {
 namespace {
 
 template <class T>
-py::array_t<T> as_records(const std::vector<T>& items) {
-  return py::array_t<T>(std::ssize(items), items.data());
-}
-
-template <class T>
-std::vector<T> from_records(py::handle records) {
-  const auto array = records.cast<py::array_t<T, py::array::c_style>>();
+std::vector<T> to_vector(py::handle items) {
+  const auto array = items.cast<py::array_t<T, py::array::c_style>>();
   return {array.data(), array.data() + array.size()};
 }
 
@@ -74,13 +69,13 @@ class PyShard {
         ends.append(all.size());
       }
     }
-    return py::make_tuple(as_records(all), ends, survey_.finite, planned);
+    return py::make_tuple(to_array(all), ends, survey_.finite, planned);
   }
 
   py::array members(py::handle ids) {
     const Problem& problem = batch_.problems[0];
     members_ = shard_->members(as_rows(ids, problem.layers * problem.stride));
-    return as_records(members_);
+    return to_array(members_);
   }
 
   void move(Array<double> values, double nanoseconds, py::tuple changes) {
@@ -182,7 +177,7 @@ class Cluster final : public Holder {
     const py::tuple answer = call("survey", count), sides = answer[0];
     Survey survey;
     for (int k = 0; k < 4; ++k) {
-      auto& side = survey.worst[k / 2][k % 2] = from_records<Candidate>(sides[k]);
+      auto& side = survey.worst[k / 2][k % 2] = to_vector<Candidate>(sides[k]);
       keep_worst(side, count);
     }
     survey.finite = answer[1].cast<bool>();
@@ -193,7 +188,7 @@ class Cluster final : public Holder {
   std::vector<Member> members(std::vector<Index> ids) override {
     py::gil_scoped_acquire held;
     const py::tuple answer = call("members", to_array(ids));
-    std::vector<Member> members = from_records<Member>(answer[0]);
+    std::vector<Member> members = to_vector<Member>(answer[0]);
     gram_.reset();
     rows_ = answer[1];
     const Matrix rows = as_samples(spec_, rows_);
@@ -208,7 +203,7 @@ class Cluster final : public Holder {
     const double block =
         std::pow(members.size(), 2) * gram_->product_cost(gram_->first_precision());
     py::gil_scoped_acquire held;
-    call("move", as_records(members), result.steps, result.nanoseconds + block,
+    call("move", to_array(members), result.steps, result.nanoseconds + block,
          gram_->values_computed());
   }
 
@@ -258,7 +253,7 @@ class Cluster final : public Holder {
     const py::object state = shards_.attr("state");
     std::tie(single_, groups_, active_, support_, free_, squared_norm_, allowances) =
         state.cast<std::tuple<bool, int, Index, Index, Index, double, py::handle>>();
-    allowances_ = from_records<double>(allowances);
+    allowances_ = to_vector<double>(allowances);
   }
 
   const py::handle shards_;

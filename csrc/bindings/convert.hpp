@@ -27,6 +27,28 @@ std::span<const T> as_span(const Array<T>& array) {
   return {array.data(), static_cast<std::size_t>(array.size())};
 }
 
+// A copy of a contiguous range, as a 1-D array.
+template <class Range>
+auto to_array(const Range& items) {
+  return py::array_t<typename Range::value_type>(std::ssize(items), items.data());
+}
+
+template <class Range>
+void require_below(const Range& numbers, Index bound, const char* message) {
+  require(std::ranges::all_of(numbers, [&](Index k) { return 0 <= k && k < bound; }), message);
+}
+
+inline void require_rows(Indices rows, Index count) {
+  require_below(rows, count, "a row number is out of range");
+}
+
+// Problem k of a batch has the positions from offsets[k] to offsets[k + 1].
+inline void require_offsets(Indices offsets, Index positions) {
+  require(!offsets.empty() && offsets.front() == 0 && offsets.back() == positions &&
+              std::ranges::is_sorted(offsets),
+          "offsets must rise from 0 to the number of samples");
+}
+
 namespace detail {
 
 template <class T>

@@ -19,9 +19,7 @@ class Batch {
             "beta must have a row for each layer and a column for each sample");
     const Index variables = start.size();
     const Indices cuts = as_span(offsets);
-    require(
-        !cuts.empty() && cuts.front() == 0 && cuts.back() == total && std::ranges::is_sorted(cuts),
-        "offsets must rise from 0 to the number of samples");
+    require_offsets(cuts, total);
     require_rows(as_span(samples), rows);
     kept_.push_back(samples);
 

@@ -1,4 +1,4 @@
-// Kernels and their samples, as Python passes them to fastsvm._core.
+// Kernels and their samples, as Python passes them to fastsvm._core and fastsvm._cluster.
 #pragma once
 
 #include <map>
@@ -7,10 +7,6 @@
 #include "kernel/gram.hpp"
 
 namespace fastsvm {
-
-inline Array<Index> to_array(Indices indices) {
-  return Array<Index>(std::ssize(indices), indices.data());
-}
 
 // The result borrows `kernel.function`, so the caller keeps `kernel` alive.
 inline KernelSpec as_kernel(py::handle kernel) {
@@ -69,11 +65,6 @@ inline Matrix as_samples(const KernelSpec& spec, py::handle samples) {
                                               : static_cast<Index>(py::len(samples));
   opaque.handle = samples.ptr();
   return opaque;
-}
-
-inline void require_rows(Indices rows, Index count) {
-  require(std::ranges::all_of(rows, [&](Index i) { return 0 <= i && i < count; }),
-          "a row number is out of range");
 }
 
 // The given row numbers, or all of them for None.

@@ -29,16 +29,6 @@ std::span<double> writable(Output& array, Index size) {
   return {array.mutable_data(), static_cast<std::size_t>(size)};
 }
 
-template <class T>
-void require_below(const Array<T>& array, Index bound, const char* message) {
-  require(std::ranges::all_of(as_span(array), [&](T k) { return k >= 0 && k < bound; }), message);
-}
-
-template <class T>
-py::array_t<T> to_array(const std::vector<T>& values) {
-  return py::array_t<T>(std::ssize(values), values.data());
-}
-
 struct Reports {
   explicit Reports(Index count) : status(count), iterations(count), error(count) {}
 
@@ -125,7 +115,7 @@ py::tuple fit(py::handle X, py::handle source, double tol, Index max_iter, std::
   Array<Index> labels;
   if (objective.joint) {
     labels = objective.targets;
-    require_below(labels, count, "a label is out of range");
+    require_below(as_span(labels), count, "a label is out of range");
   }
   const Goal goal{tol, max_iter, seed};
   run_released(control, [&](Team& team, Monitor& monitor) {
@@ -158,14 +148,13 @@ struct Duals {
     optional("group", group);
     optional("sign", sign);
     optional("diagonal", diagonal);
-    const auto ends = as_span(offsets);
-    require(linear.ndim() == 2 && linear.shape(1) == samples.size() && !ends.empty() &&
-                ends.front() == 0 && ends.back() == samples.size() && std::ranges::is_sorted(ends),
-            "the offsets, samples and variables do not match");
-    require_below(group, 2, "a group must be 0 or 1");
+    require(linear.ndim() == 2 && linear.shape(1) == samples.size(),
+            "the samples and variables do not match");
+    require_offsets(as_span(offsets), samples.size());
+    require_below(as_span(group), 2, "a group must be 0 or 1");
   }
 
-  // Problem k's entries of an array over the variables.
+  // Calls f(row, position, entry) for problem k's entries of an array over the variables.
   template <class T, class F>
   void for_variables(Index k, T* all, F&& f) const {
     for (Index layer = 0, i = 0; layer < linear.shape(0); ++layer) {
@@ -175,10 +164,12 @@ struct Duals {
     }
   }
 
+  // Those entries, or none if the array was not given.
   template <class T>
-  std::vector<T> gather(Index k, const T* all) const {
+  std::vector<T> gather(Index k, std::span<const T> all) const {
     std::vector<T> values;
-    for_variables(k, all, [&](Index, Index, T value) { values.push_back(value); });
+    if (all.empty()) return values;
+    for_variables(k, all.data(), [&](Index, Index, T value) { values.push_back(value); });
     return values;
   }
 
@@ -187,24 +178,21 @@ struct Duals {
   Array<std::int8_t> group, sign;
 };
 
-Solution solve_one(const Matrix& x, const Duals& duals, Index k, double* beta, const Goal& goal,
-                   Context context) {
-  const auto optional = [&](const auto& array) {
-    return array.size() > 0 ? duals.gather(k, array.data())
-                            : decltype(duals.gather(k, array.data()))();
-  };
-  Solution solution{{}, duals.gather(k, beta)};
+Solution solve_one(const Matrix& x, const Duals& duals, Index k, std::span<double> beta,
+                   const Goal& goal, Context context) {
+  const auto own = [&](const auto& array) { return duals.gather(k, as_span(array)); };
+  Solution solution{{}, duals.gather<double>(k, beta)};
   const Index n = std::ssize(solution.beta);
   if (n == 0) return solution;
-  const auto group = optional(duals.group), sign = optional(duals.sign);
+  const auto group = own(duals.group), sign = own(duals.sign);
   std::vector<Index> samples(n);
   Problem problem(n);
   duals.for_variables(k, duals.linear.data(), [&](Index i, Index position, double linear) {
     samples[i] = duals.samples.data()[position];
     problem.target[i] = -linear;
   });
-  std::ranges::copy(duals.gather(k, duals.lower.data()), problem.lower.data());
-  std::ranges::copy(duals.gather(k, duals.upper.data()), problem.upper.data());
+  std::ranges::copy(own(duals.lower), problem.lower.data());
+  std::ranges::copy(own(duals.upper), problem.upper.data());
   const simd::RowView view{x,
                            n,
                            samples.data(),
@@ -212,8 +200,9 @@ Solution solve_one(const Matrix& x, const Duals& duals, Index k, double* beta, c
                            0,
                            group.empty() ? nullptr : group.data(),
                            sign.empty() ? nullptr : sign.data()};
-  solve_kernel_dual(view, optional(duals.diagonal), problem, goal, context, solution);
-  duals.for_variables(k, beta, [&](Index i, Index, double& value) { value = solution.beta[i]; });
+  solve_kernel_dual(view, own(duals.diagonal), problem, goal, context, solution);
+  duals.for_variables(k, beta.data(),
+                      [&](Index i, Index, double& value) { value = solution.beta[i]; });
   return solution;
 }
 
@@ -221,8 +210,8 @@ py::tuple solve_duals(py::handle X, py::handle source, Output answer, double tol
                       py::handle control) {
   const Matrix x = as_matrix(X);
   const Duals duals(source);
-  require_below(duals.samples, x.rows, "a sample is out of range");
-  double* beta = writable(answer, duals.linear.size()).data();
+  require_rows(as_span(duals.samples), x.rows);
+  const auto beta = writable(answer, duals.linear.size());
   const Goal goal{tol,
                   max_iter,
                   0,

@@ -11,10 +11,7 @@ class Positions {
  public:
   explicit Positions(py::handle problems)
       : offsets_(problems.attr("offsets")), labels_(problems.attr("targets")) {
-    const Indices cuts = as_span(offsets_);
-    require(
-        !cuts.empty() && cuts.front() == 0 && cuts.back() == size() && std::ranges::is_sorted(cuts),
-        "offsets must rise from 0 to the number of targets");
+    require_offsets(as_span(offsets_), size());
   }
 
   Index size() const { return labels_.size(); }
