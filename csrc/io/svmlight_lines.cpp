@@ -118,7 +118,9 @@ const char* read_entries(const char* p, const Dialect& dialect, std::int32_t* co
     } else {
       p = read_decimal(p + 1, value);
       if (!p || !ends_token(*p)) reject(token, "has a value that is not a finite number");
-      if (std::abs(value) > std::numeric_limits<V>::max()) reject(token, "has too large a value");
+      // The largest float, printed with its eight digits, is a little above itself.
+      const double too_large = sizeof(V) == 4 ? 0x1.ffffffp127 : kInfinity;
+      if (std::abs(value) >= too_large) reject(token, "has too large a value");
       p += *p == ' ';
     }
     columns[count] = static_cast<std::int32_t>(index - first_index);

@@ -57,6 +57,7 @@ class Descent {
         if (checked <= goal_.tol) break;
       }
       if (!over && patience.lost(passes, due ? checked : estimate)) {
+        if (!due && count_ > 1) check();  // the others are judged by where they are now
         first.status = Status::stalled;
         first.error = kInfinity;  // no more than an estimate
         break;

@@ -106,6 +106,20 @@ def test_the_cache_saves_work_and_changes_no_bit():
     assert results[2][0] < results[0][0] / 2
 
 
+@pytest.mark.parametrize("groups", [0, 1, 2])
+def test_momentum_keeps_bounds_and_sums_where_most_variables_meet_a_bound(groups):
+    """A large C with uneven boxes makes long runs of SMO, whose leaps often cross a bound."""
+    X, y = blobs(900, 2, features=2, distance=0.5)
+    duals = random_duals(y, 3000.0, groups, 1, False, 0, seed=1)
+    start = duals.beta.copy()
+    solutions = solve(X, 2.0, duals, Stopping())
+    assert solutions.iterations[0] > 10 * len(X)
+    assert_optimal(X, 2.0, duals, solutions, 1e-3)
+    assert ((duals.lower <= duals.beta) & (duals.beta <= duals.upper)).all()
+    for group in range(groups):
+        assert abs((duals.beta - start)[duals.group == group].sum()) < 1e-7
+
+
 def test_shrinking_saves_work():
     X, y = blobs(30_000, 2, features=3, distance=1.0)
     counts = [

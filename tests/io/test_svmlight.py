@@ -202,6 +202,11 @@ def test_refused_options(text, options, cause):
         load(text, **options)
 
 
+def test_the_largest_float32_is_read_back():
+    X, _ = load(b"1 1:3.4028235e38", dtype=np.float32)
+    assert X[0, 0] == np.finfo(np.float32).max
+
+
 NUMBER = r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?"
 
 

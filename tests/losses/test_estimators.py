@@ -94,8 +94,10 @@ def test_warm_start(model):
 @pytest.mark.parametrize("model", MODELS, ids=repr)
 @pytest.mark.parametrize("limit", [{"max_iter": 1}, {"max_time": 1e-9}], ids=str)
 def test_a_limit_warns_and_leaves_a_usable_model(model, limit):
+    # One round is always made, and it would solve a pair of classes as small as the original's.
+    more = np.tile(X, (3, 1)) + np.random.default_rng(0).normal(scale=0.1, size=(3 * len(X), 4))
     with pytest.warns(ConvergenceWarning, match=next(iter(limit))):
-        fitted = exact(model, cache_size=0.01, **limit).fit(X, y)
+        fitted = exact(model, cache_size=0.01, **limit).fit(more, np.tile(y, 3))
     assert fitted.fit_status_ == 1
     assert np.isfinite(scores(fitted, X)).all()
 

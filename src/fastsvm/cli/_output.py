@@ -5,7 +5,6 @@ from __future__ import annotations
 import argparse
 import errno
 import json
-import math
 import os
 import sys
 from collections.abc import Iterable
@@ -15,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._dual import Floats
+from .._json import json_ready
 from . import UsageError
 
 
@@ -46,20 +46,9 @@ def report(
     """Print a result. It goes to standard error if standard output carries data."""
     stream = sys.stderr if beside_data else sys.stdout
     if args.json:
-        print(json.dumps(_plain(fields)), file=stream)
+        print(json.dumps(json_ready(fields)), file=stream)
     elif not args.quiet:
         stream.writelines(line + "\n" for line in lines)
-
-
-def _plain(value: Any) -> Any:
-    """The value in JSON's types, which have no NaN or infinity."""
-    if isinstance(value, (np.ndarray, np.generic)):
-        value = value.tolist()
-    if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
-    if isinstance(value, (list, tuple)):
-        return [_plain(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def check_destination(path: str, *others: str | None) -> None:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import html
-import math
 import textwrap
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+
+from .._json import json_ready
 
 if TYPE_CHECKING:
     from .report import Report
@@ -146,26 +147,11 @@ def as_html(report: Report) -> str:
     return '<div class="tex2jax_ignore mathjax_ignore">' + "\n".join(parts) + "</div>"
 
 
-def _plain(value: Any) -> Any:
-    if isinstance(value, (np.ndarray, np.generic)):
-        ordinary = value.dtype.kind in "biuU" or (
-            value.dtype.kind == "f" and np.isfinite(value).all()
-        )
-        return value.tolist() if ordinary else _plain(value.tolist())
-    if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
-    if isinstance(value, (list, tuple)):
-        return [_plain(item) for item in value]
-    if isinstance(value, float):
-        return value if math.isfinite(value) else None
-    return value if value is None or isinstance(value, (int, str)) else str(value)
-
-
 def as_dict(report: Report, samples: bool) -> dict[str, Any]:
     counts = ["n_free", "n_bounded", "n_outside", "n_on", "n_violating"]
     names = ["model", "optimal", "tol", "criterion", *_OVERALL, *counts, *_SHAPE, "advice"]
     contents = {name: getattr(report, name) for name in names}
-    chain, worst = report.nu_chain, _plain(report.worst().columns())
+    chain, worst = report.nu_chain, json_ready(report.worst().columns())
     contents["n_samples"] = len(report.samples)
     contents["nu_chain"] = None if chain is None else chain._asdict()
     contents["worst"] = [
@@ -174,4 +160,4 @@ def as_dict(report: Report, samples: bool) -> dict[str, Any]:
     contents["problems"] = {"labels": report.labels, **report.table}
     if samples:
         contents["samples"] = report.samples.columns()
-    return {name: _plain(value) for name, value in contents.items()}
+    return {name: json_ready(value) for name, value in contents.items()}

@@ -204,7 +204,6 @@ def summarise(
     *,
     criterion: str = "kkt_violation",
     edges: tuple[float, ...] = (1.0,),
-    advice: Iterable[str] = (),
     **figures: float,
 ) -> Report:
     """The report on one problem, from its rows and objectives.
@@ -222,13 +221,12 @@ def summarise(
     measure = relative_gap(primal, dual) if criterion == "relative_gap" else table[criterion]
     table = {"optimal": measure <= tol, **table}
     table = {name: np.atleast_1d(value) for name, value in table.items()}
-    return Report(model, tol, table, samples, criterion, edges, tuple(advice))
+    return Report(model, tol, table, samples, criterion, edges)
 
 
 def combine(
     reports: Iterable[Report],
     labels: Any,
-    advice: Iterable[str] = (),
     samples_of: Callable[[int], Samples] | None = None,
 ) -> Report:
     """One report from those of a classifier's problems.
@@ -246,7 +244,7 @@ def combine(
         if samples_of is not None and waiting > 2 * len(parts[0]):
             parts, waiting = [_tightest_of(parts)], 0
     labels = np.asarray(labels).reshape(len(tables), -1)
-    report = replace(report, labels=labels, advice=tuple(dict.fromkeys([*lines, *advice])))
+    report = replace(report, labels=labels, advice=tuple(dict.fromkeys(lines)))
     if len(tables) == 1:
         return report
     return replace(

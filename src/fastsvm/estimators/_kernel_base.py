@@ -160,7 +160,8 @@ class KernelSVM(Estimator):
         self._adopt(model)
         set_features(self, features)
         if message := model.warning():
-            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+            level = 3 if settings.kind == "one_class" else 2  # OneClassSVM wraps this method
+            warnings.warn(message, ConvergenceWarning, stacklevel=level)
         return self
 
     @classmethod
