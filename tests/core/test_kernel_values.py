@@ -102,7 +102,7 @@ def test_memory_does_not_grow_with_the_columns():
     [("rbf", 0, 3), ("poly", 0, 3), ("poly", -1, 2), ("poly", 1, 5), ("sigmoid", -0.5, 3)],
 )
 def test_votes_near_the_boundary_are_those_of_float64(layout, name, coef0, degree):
-    """The intercepts put some rows so near the boundary that float32 guesses."""
+    """The intercepts put some rows within 1e-9 of the boundary, where float32 guesses."""
     rng = np.random.default_rng(1)
     support, X = draw(layout, 400, rng), draw(layout, 200, rng)
     size = support.var(axis=0).sum() if name == "rbf" else (support**2).sum(axis=1).mean()
@@ -110,7 +110,7 @@ def test_votes_near_the_boundary_are_those_of_float64(layout, name, coef0, degre
     coef = 100 * rng.normal(size=(400, 1))
     values = formula(kernel, X, support) @ coef
     for row in range(12):
-        intercept = (-1) ** row * 1e-8 - values[row]
+        intercept = (-1) ** row * 1e-9 - values[row]
         winners = _core.Expansion(kernel, support, coef, intercept).vote(X, CONTROL)
         assert_array_equal(winners, (values + intercept).ravel() <= 0)
 
